@@ -1,0 +1,133 @@
+/* agent.c - serve one link: greet, run the jobs that it asks for, and end when it closes */
+#include "agent/agent.h"
+
+#include "agent/cpus.h"
+#include "agent/job.h"
+#include "agent/topology_module.h"
+#include "base/env.h"
+#include "base/module.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct agent {
+    struct job_home home; /* first, so that a job's home leads back here */
+    struct agent_job **jobs;
+    struct strv own_env;
+};
+
+static void quit_if_idle(struct agent *agent)
+{
+    if (!agent->home.link && agent->home.job_count == 0)
+        loop_quit(agent->home.loop);
+}
+
+static void job_finished(struct job_home *home, struct agent_job *job)
+{
+    struct agent *agent = (struct agent *)home;
+
+    for (size_t i = 0; i < home->job_count; i++)
+        if (agent->jobs[i] == job)
+            agent->jobs[i] = agent->jobs[--home->job_count];
+    agent_job_destroy(job);
+    quit_if_idle(agent);
+}
+
+static void add_job(struct agent *agent, const struct message *prepare)
+{
+    struct job_home *home = &agent->home;
+
+    agent->jobs = xreallocarray(agent->jobs, home->job_count + 1, sizeof(struct agent_job *));
+    agent->jobs[home->job_count] = agent_job_create(home, prepare);
+    home->job_count++;
+}
+
+static void send_topology(const struct agent *agent)
+{
+    struct error err = {0};
+    const struct topology_module *module =
+        module_load_own(TOPOLOGY_MODULE_FILE, TOPOLOGY_MODULE_SYMBOL, &err);
+    char *xml = module ? module->describe() : NULL;
+
+    if (module && !xml)
+        (void)error_set(&err, "hwloc failed: %s", strerror(errno));
+    link_send(agent->home.link,
+              &(struct message){.type = MSG_TOPOLOGY, .topology = {xml, err.text}});
+    free(xml);
+    error_clear(&err);
+}
+
+/* A message for a job that has just finished is no error. */
+static void on_message(void *arg, const struct message *message)
+{
+    struct agent *agent = arg;
+
+    if (message->type == MSG_TOPOLOGY_ASK) {
+        send_topology(agent);
+    } else if (message->type == MSG_PREPARE) {
+        add_job(agent, message);
+    } else {
+        for (size_t i = 0; i < agent->home.job_count; i++)
+            if (agent_job_number(agent->jobs[i]) == message->job)
+                agent_job_message(agent->jobs[i], message);
+    }
+}
+
+static void on_closed(void *arg, const char *why)
+{
+    struct agent *agent = arg;
+
+    link_destroy(agent->home.link);
+    agent->home.link = NULL;
+    for (size_t i = 0; i < agent->home.job_count; i++)
+        agent_job_link_closed(agent->jobs[i]);
+    quit_if_idle(agent);
+}
+
+/* What a request to end means for the jobs is the head's decision. */
+static void on_signal(void *arg, int number)
+{
+    struct agent *agent = arg;
+
+    if (number != SIGCHLD)
+        link_send(agent->home.link,
+                  &(struct message){.type = MSG_SIGNALLED, .signal = {.number = (uint32_t)number}});
+    for (size_t i = 0; number == SIGCHLD && i < agent->home.job_count; i++)
+        agent_job_children_changed(agent->jobs[i]);
+}
+
+int agent_run(const struct agent_link *link, struct scratch *scratch, struct error *err)
+{
+    static const struct link_handler handler = {on_message, on_closed};
+    static struct agent agent; /* libpmix's threads may outlive this call */
+    struct job_home *home = &agent.home;
+    sigset_t signals;
+
+    *home = (struct job_home){.loop = loop_create(err), .scratch = scratch};
+    if (!home->loop)
+        return -1;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    loop_catch_signals(home->loop, &signals, on_signal, &agent);
+
+    strv_add_all(&agent.own_env, env_of_process());
+    home->own_env = strv_array(&agent.own_env);
+    home->finished = job_finished;
+    home->pmix = pmix_host_create(home->loop);
+    home->link = link_create(home->loop, link->in_fd, link->out_fd, link->cipher, &handler, &agent);
+    link_send(home->link,
+              &(struct message){.type = MSG_HELLO, .hello = {link->host, cpus_count_own()}});
+    loop_run(home->loop);
+
+    scratch_remove(scratch);
+    strv_clear(&agent.own_env);
+    free(agent.jobs);
+    if (!pmix_host_has_started(home->pmix)) {
+        pmix_host_destroy(home->pmix);
+        loop_destroy(home->loop);
+    }
+    return 0;
+}

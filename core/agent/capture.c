@@ -1,0 +1,274 @@
+/* capture.c - read the ranks' output, and send it to the head in whole lines */
+#include "agent/capture.h"
+
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/queue.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define READ_SIZE ((size_t)64 << 10)
+#define PARTIAL_LINE_SECONDS 0.1
+
+TAILQ_HEAD(sources, source);
+
+struct source {
+    TAILQ_ENTRY(source) entry;
+    struct sources *list;
+    struct capture *capture;
+    uint32_t rank;
+    enum stream which;
+    int fd;
+    struct watch *reader;
+    struct buf partial;
+    struct timer *show_partial; /* only when a person is watching */
+};
+
+struct capture {
+    const struct wireup_context *context;
+    loop_fn *closed;
+    struct sources reading;
+    struct sources throttled[STREAM_COUNT]; /* in turn, so that no rank starves another */
+    size_t open_count;
+    int64_t credit[STREAM_COUNT];
+    uint64_t sent;
+    bool draining;
+    char chunk[READ_SIZE];
+};
+
+static void send_output(struct capture *capture, uint32_t rank, enum stream which, const char *data,
+                        size_t size)
+{
+    struct message message = {.type = MSG_OUTPUT, .stream = {rank, which, {data, size}}};
+
+    if (size == 0)
+        return;
+    capture->credit[which] -= (int64_t)size;
+    capture->sent += size;
+    capture->context->send(capture->context->arg, &message);
+}
+
+static void send_partial(void *arg)
+{
+    struct source *source = arg;
+
+    send_output(source->capture, source->rank, source->which, source->partial.data,
+                source->partial.size);
+    buf_clear(&source->partial);
+    if (source->show_partial)
+        timer_stop(source->show_partial);
+}
+
+/* The length up to and including the last line end. */
+static size_t whole_lines(const char *data, size_t size)
+{
+    const char *newline = memrchr(data, '\n', size);
+    size_t length = newline ? (size_t)(newline + 1 - data) : 0;
+    const char *carriage_return = memrchr(data + length, '\r', size - length);
+
+    return carriage_return ? (size_t)(carriage_return + 1 - data) : length;
+}
+
+static void take_chunk(struct source *source, const char *data, size_t size)
+{
+    size_t ready = source->capture->context->share->whole_lines ? whole_lines(data, size) : size;
+
+    if (ready && source->partial.size) {
+        buf_append(&source->partial, data, ready);
+        send_partial(source);
+    } else {
+        send_output(source->capture, source->rank, source->which, data, ready);
+    }
+    buf_append(&source->partial, data + ready, size - ready);
+    if (source->partial.size > MAX_LINE)
+        send_partial(source);
+    if (source->partial.size && source->show_partial && !timer_is_running(source->show_partial))
+        timer_start(source->show_partial, PARTIAL_LINE_SECONDS);
+}
+
+static void move_to(struct source *source, struct sources *list)
+{
+    if (source->list)
+        TAILQ_REMOVE(source->list, source, entry);
+    source->list = list;
+    TAILQ_INSERT_TAIL(list, source, entry);
+    watch_enable(source->reader, list == &source->capture->reading);
+}
+
+static void source_destroy(struct source *source)
+{
+    TAILQ_REMOVE(source->list, source, entry);
+    source->capture->open_count--;
+    watch_destroy(source->reader);
+    timer_destroy(source->show_partial);
+    close(source->fd);
+    buf_clear(&source->partial);
+    free(source);
+}
+
+/* Returns whether it read anything. If not, the source may be gone. */
+static bool source_read(struct source *source)
+{
+    struct capture *capture = source->capture;
+
+    if (capture->credit[source->which] <= 0) {
+        if (source->show_partial) /* the rest of the line may be waiting unread */
+            timer_stop(source->show_partial);
+        move_to(source, &capture->throttled[source->which]);
+        return false;
+    }
+    ssize_t got = read(source->fd, capture->chunk, sizeof(capture->chunk));
+    if (got > 0) {
+        take_chunk(source, capture->chunk, (size_t)got);
+    } else if (got == 0 || errno != EAGAIN || capture->draining) { /* a terminal ends with EIO */
+        send_partial(source);
+        source_destroy(source);
+        if (capture->open_count == 0)
+            capture->closed(capture->context->arg);
+    }
+    return got > 0;
+}
+
+static void source_readable(void *arg)
+{
+    source_read(arg);
+}
+
+static int open_terminal(const struct job_share *share, int ends[2])
+{
+    struct winsize size = {.ws_row = (uint16_t)share->rows, .ws_col = (uint16_t)share->columns};
+    struct termios modes;
+    char name[64];
+
+    ends[0] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    ends[1] = ends[0] >= 0 && unlockpt(ends[0]) == 0 && ptsname_r(ends[0], name, sizeof(name)) == 0
+                  ? open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)
+                  : -1;
+    if (ends[1] < 0 || tcgetattr(ends[1], &modes) < 0) {
+        fd_close(&ends[0]);
+        fd_close(&ends[1]);
+        return -1;
+    }
+    cfmakeraw(&modes); /* the real terminal will add the carriage returns */
+    tcsetattr(ends[1], TCSANOW, &modes);
+    ioctl(ends[1], TIOCSWINSZ, &size);
+    return 0;
+}
+
+int capture_open(struct capture *capture, uint32_t rank, enum stream which)
+{
+    const struct wireup_context *context = capture->context;
+    bool watched = context->share->terminal[which];
+    int ends[2];
+
+    if (!(watched && which == STREAM_OUT && open_terminal(context->share, ends) == 0)
+        && pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    fd_set_nonblocking(ends[0]);
+
+    struct source *source = xcalloc(1, sizeof(*source));
+    *source = (struct source){.capture = capture, .rank = rank, .which = which, .fd = ends[0]};
+    source->reader = watch_reader(context->loop, source->fd, source_readable, source);
+    source->show_partial = watched ? timer_new(context->loop, send_partial, source) : NULL;
+    move_to(source, &capture->reading);
+    capture->open_count++;
+    return ends[1];
+}
+
+struct capture *capture_create(const struct wireup_context *context, loop_fn *closed)
+{
+    struct capture *capture = xcalloc(1, sizeof(*capture));
+
+    capture->context = context;
+    capture->closed = closed;
+    TAILQ_INIT(&capture->reading);
+    for (int which = 0; which < STREAM_COUNT; which++) {
+        TAILQ_INIT(&capture->throttled[which]);
+        capture->credit[which] = OUTPUT_WINDOW;
+    }
+    return capture;
+}
+
+static void destroy_all(struct sources *list)
+{
+    for (struct source *source = TAILQ_FIRST(list), *next; source; source = next) {
+        next = TAILQ_NEXT(source, entry);
+        source_destroy(source);
+    }
+}
+
+void capture_destroy(struct capture *capture)
+{
+    if (!capture)
+        return;
+    destroy_all(&capture->reading);
+    for (int which = 0; which < STREAM_COUNT; which++)
+        destroy_all(&capture->throttled[which]);
+    free(capture);
+}
+
+bool capture_print(struct capture *capture, uint32_t rank, enum stream which, const char *text)
+{
+    size_t length = strlen(text);
+
+    if (capture->credit[which] <= 0)
+        return false;
+
+    char *line = xformat("%s%s", text, length && text[length - 1] != '\n' ? "\n" : "");
+    send_output(capture, rank, which, line, strlen(line));
+    free(line);
+    return true;
+}
+
+void capture_drain(struct capture *capture)
+{
+    capture->draining = true;
+    for (struct source *source = TAILQ_FIRST(&capture->reading), *next; source; source = next) {
+        next = TAILQ_NEXT(source, entry);
+        while (source_read(source))
+            continue;
+    }
+}
+
+static void add_credit(struct capture *capture, int which, int64_t size)
+{
+    struct source *source;
+
+    capture->credit[which] += size;
+    while (capture->credit[which] > 0 && (source = TAILQ_FIRST(&capture->throttled[which])))
+        move_to(source, &capture->reading);
+    if (capture->draining)
+        capture_drain(capture);
+}
+
+void capture_credit(struct capture *capture, enum stream which, uint32_t size)
+{
+    add_credit(capture, (int)which, size);
+}
+
+void capture_unthrottle(struct capture *capture)
+{
+    for (int which = 0; which < STREAM_COUNT; which++)
+        add_credit(capture, which, INT64_MAX / 4);
+}
+
+bool capture_is_closed(const struct capture *capture)
+{
+    return capture->open_count == 0;
+}
+
+bool capture_is_throttled(const struct capture *capture)
+{
+    return !TAILQ_EMPTY(&capture->throttled[STREAM_OUT])
+           || !TAILQ_EMPTY(&capture->throttled[STREAM_ERR]);
+}
+
+uint64_t capture_bytes_sent(const struct capture *capture)
+{
+    return capture->sent;
+}

@@ -1,0 +1,11 @@
+/* environment.h - the layers of a rank's environment */
+#pragma once
+
+#include "base/strv.h"
+#include "link/message.h"
+
+/* The caller's layer, then what belongs to this host. `own` is what the agent started with. */
+void environment_inherit(struct strv *env, const struct job_share *share, const char *const *own);
+
+/* The user's layer, then the identity that all of this host's ranks share. */
+void environment_finish(struct strv *env, const struct job_share *share);

@@ -1,0 +1,138 @@
+/* feed.c - write the launcher's standard input to the local ranks that get it */
+#include "agent/feed.h"
+
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct target {
+    struct feed *feed;
+    bool wanted; /* true before the rank starts, too */
+    int fd;
+    struct watch *writer;
+    size_t taken; /* of the queue */
+};
+
+struct feed {
+    const struct wireup_context *context;
+    struct target *targets; /* by local rank */
+    uint32_t wanted_count;
+    struct buf queue;
+    bool ended;
+};
+
+static void send_credit(const struct feed *feed, size_t size)
+{
+    struct message message = {.type = MSG_INPUT_CREDIT, .credit = {.size = (uint32_t)size}};
+
+    feed->context->send(feed->context->arg, &message);
+}
+
+static void target_close(struct target *target)
+{
+    watch_destroy(target->writer);
+    target->writer = NULL;
+    fd_close(&target->fd);
+    target->feed->wanted_count -= target->wanted;
+    target->wanted = false;
+}
+
+static void target_write(struct target *target)
+{
+    const struct feed *feed = target->feed;
+    size_t left = feed->queue.size - target->taken;
+    ssize_t sent = left ? write(target->fd, feed->queue.data + target->taken, left) : 0;
+
+    if (sent > 0)
+        target->taken += (size_t)sent;
+    if ((sent < 0 && errno != EAGAIN) || (feed->ended && target->taken == feed->queue.size))
+        target_close(target);
+    else
+        watch_enable(target->writer, target->taken < feed->queue.size);
+}
+
+static void drop_taken(struct feed *feed)
+{
+    size_t least = feed->queue.size;
+
+    for (uint32_t i = 0; i < feed->context->local_size; i++)
+        if (feed->targets[i].wanted && feed->targets[i].taken < least)
+            least = feed->targets[i].taken;
+    for (uint32_t i = 0; i < feed->context->local_size; i++)
+        if (feed->targets[i].wanted)
+            feed->targets[i].taken -= least;
+    buf_consume(&feed->queue, least);
+    if (!feed->ended && (least || !feed->wanted_count))
+        send_credit(feed, feed->wanted_count ? least : 0);
+}
+
+static void target_writable(void *arg)
+{
+    struct target *target = arg;
+
+    target_write(target);
+    drop_taken(target->feed);
+}
+
+void feed_data(struct feed *feed, struct bytes data)
+{
+    feed->ended = data.size == 0;
+    buf_append(&feed->queue, data.data, data.size);
+    for (uint32_t i = 0; i < feed->context->local_size; i++)
+        if (feed->targets[i].fd >= 0)
+            target_write(&feed->targets[i]);
+    drop_taken(feed);
+}
+
+int feed_open(struct feed *feed, uint32_t local)
+{
+    struct target *target = &feed->targets[local];
+    int ends[2];
+
+    if (!target->wanted)
+        return open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    target->fd = ends[1];
+    fd_set_nonblocking(target->fd);
+    target->writer = watch_writer(feed->context->loop, target->fd, target_writable, target);
+    watch_enable(target->writer, true);
+    return ends[0];
+}
+
+void feed_close(struct feed *feed, uint32_t local)
+{
+    if (!feed->targets[local].wanted)
+        return;
+    target_close(&feed->targets[local]);
+    drop_taken(feed);
+}
+
+struct feed *feed_create(const struct wireup_context *context)
+{
+    struct feed *feed = xcalloc(1, sizeof(*feed));
+    uint32_t reader = context->share->stdin_rank;
+
+    feed->context = context;
+    feed->targets = xcalloc(context->local_size, sizeof(*feed->targets));
+    for (uint32_t i = 0; i < context->local_size; i++) {
+        bool wanted = reader == STDIN_ALL || reader == context->first_rank + i;
+        feed->targets[i] = (struct target){.feed = feed, .wanted = wanted, .fd = -1};
+        feed->wanted_count += wanted;
+    }
+    return feed;
+}
+
+void feed_destroy(struct feed *feed)
+{
+    if (!feed)
+        return;
+    for (uint32_t i = 0; i < feed->context->local_size; i++)
+        target_close(&feed->targets[i]);
+    buf_clear(&feed->queue);
+    free(feed->targets);
+    free(feed);
+}

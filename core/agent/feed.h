@@ -1,0 +1,22 @@
+/* feed.h - write the launcher's standard input to the local ranks that get it
+ *
+ * The head is given credit for bytes that the slowest of them has taken. A credit of nothing
+ * tells it that none of them reads any more.
+ */
+#pragma once
+
+#include "wireup/context.h"
+
+struct feed;
+
+struct feed *feed_create(const struct wireup_context *context);
+void feed_destroy(struct feed *feed);
+
+/* A rank's standard input, for the caller to close; or -1 and errno. */
+int feed_open(struct feed *feed, uint32_t local);
+
+/* No data is the end of the input. */
+void feed_data(struct feed *feed, struct bytes data);
+
+/* A rank that has exited holds up no other, even if a child of its still has the pipe. */
+void feed_close(struct feed *feed, uint32_t local);

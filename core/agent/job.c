@@ -1,0 +1,388 @@
+/* job.c - one job's life on this host, from MSG_PREPARE to MSG_DONE
+ *
+ * Events change facts and ask for a step; `step` alone moves the job towards its end.
+ */
+#include "agent/job.h"
+
+#include "agent/activate.h"
+#include "agent/environment.h"
+#include "agent/program.h"
+#include "agent/starter.h"
+#include "agent/sweep.h"
+
+#include <stdlib.h>
+
+/* Ranks started in one turn of the loop. */
+#define START_BATCH 16
+
+/* A rank's `tee` or other filter gets this long to finish after the ranks. Time spent waiting
+ * for a slow reader does not count, until that many bytes have passed for each rank.
+ */
+#define LINGER_SECONDS 0.2
+#define LINGER_BYTES ((uint64_t)1 << 20)
+
+enum state {
+    PREPARING,
+    READY,
+    RUNNING,
+    STOPPING,  /* ranks have been signalled, and have until the deadline */
+    LINGERING, /* all ranks have exited, but something still holds their output open */
+    SWEEPING,
+    DRAINING,
+};
+
+struct rank {
+    struct agent_job *job;
+    pid_t pid;
+    bool alive, signalled;
+    int wait_status;
+};
+
+struct agent_job {
+    struct job_home *home;
+    struct message *prepare;
+    struct wireup_context context;
+    enum state state;
+    struct timer *next_step, *deadline;
+    uint64_t linger_limit;
+
+    struct scratch scratch;
+    struct strv env;
+    struct activation *activation;
+    struct starter *starter;
+    struct wireup *wireup;
+    struct capture *capture;
+    struct feed *feed;
+
+    struct rank *ranks;
+    uint32_t started;
+    uint32_t unsettled; /* started, and their exit not yet reported */
+    bool cannot_start;
+};
+
+static void send_message(void *arg, struct message *message)
+{
+    const struct agent_job *job = arg;
+
+    message->job = job->prepare->job;
+    link_send(job->home->link, message);
+}
+
+static void report_failure(struct agent_job *job, struct error *err)
+{
+    job->cannot_start = true;
+    context_fail(&job->context, err->status, err->text);
+    *err = (struct error){0};
+}
+
+static void ask_for_step(void *arg)
+{
+    const struct agent_job *job = arg;
+
+    timer_start(job->next_step, 0);
+}
+
+/* ---- Preparing ---- */
+
+static void finish_preparing(struct agent_job *job)
+{
+    struct error err = {0};
+
+    environment_finish(&job->env, job->context.share);
+    job->wireup = wireup_create(job->home->pmix, &job->context, &err);
+    if (job->wireup) {
+        wireup_tune(job->wireup, &job->env);
+        job->starter = starter_create(&job->context, &job->env, &err);
+    }
+    if (!job->starter) {
+        report_failure(job, &err);
+        return;
+    }
+    job->state = READY;
+    send_message(job, &(struct message){.type = MSG_READY});
+}
+
+static void activated(void *arg, const char *problem, const char *output)
+{
+    struct agent_job *job = arg;
+
+    activation_destroy(job->activation);
+    job->activation = NULL;
+    if (problem) {
+        context_fail(&job->context, STATUS_FAILURE,
+                     xformat("--activate %s%s%s", problem, *output ? ": " : "", output));
+        return;
+    }
+    if (*output)
+        context_note(&job->context, true, xformat("--activate printed: %s", output));
+    finish_preparing(job);
+}
+
+static int prepare(struct agent_job *job, struct error *err)
+{
+    const struct job_share *share = job->context.share;
+
+    if (program_check_directory(share, err) < 0 || scratch_make(job->home->scratch, err) < 0
+        || scratch_make(&job->scratch, err) < 0)
+        return -1;
+    environment_inherit(&job->env, share, job->home->own_env);
+    if (!*share->activate) {
+        finish_preparing(job);
+        return 0;
+    }
+    job->activation = activation_start(job->home->loop, share, &job->env, activated, job, err);
+    return job->activation ? 0 : -1;
+}
+
+/* ---- Ranks ---- */
+
+static void rank_reaped(void *arg, int wait_status)
+{
+    struct rank *rank = arg;
+    struct agent_job *job = rank->job;
+    uint32_t local = (uint32_t)(rank - job->ranks);
+
+    rank->alive = false;
+    rank->wait_status = wait_status;
+    wireup_rank_exited(job->wireup, local, wait_status == 0);
+    feed_close(job->feed, local);
+}
+
+static void rank_settled(void *arg, uint32_t local, bool unfinalized)
+{
+    struct agent_job *job = arg;
+    struct message message = {
+        .type = MSG_EXIT,
+        .exit = {job->context.first_rank + local, (uint32_t)job->ranks[local].wait_status,
+                 unfinalized},
+    };
+
+    send_message(job, &message);
+    job->unsettled--;
+    ask_for_step(job);
+}
+
+static void start_batch(struct agent_job *job)
+{
+    for (int i = 0; job->started < job->context.local_size && !job->cannot_start; i++) {
+        struct error err = {0};
+        if (i == START_BATCH) {
+            ask_for_step(job);
+            return;
+        }
+        pid_t pid =
+            starter_start(job->starter, job->started, job->wireup, job->capture, job->feed, &err);
+        if (pid < 0) {
+            report_failure(job, &err);
+            return;
+        }
+        struct rank *rank = &job->ranks[job->started++];
+        *rank = (struct rank){.job = job, .pid = pid, .alive = true};
+        job->unsettled++;
+        loop_await_child(job->home->loop, pid, rank_reaped, rank);
+    }
+}
+
+/* USR1 and USR2 would kill a rank's helpers, so only the rank itself gets those. */
+static void signal_ranks(struct agent_job *job, int number)
+{
+    bool whole_group = number != SIGUSR1 && number != SIGUSR2;
+
+    for (uint32_t i = 0; i < job->started; i++) {
+        const struct rank *rank = &job->ranks[i];
+        if (rank->alive || (whole_group && sweep_group_is_alive(rank->pid)))
+            kill(whole_group ? -rank->pid : rank->pid, number);
+    }
+}
+
+/* A wrapper script may die at once while the program under it is still saving its work. */
+static bool signalled_group_is_alive(const struct agent_job *job)
+{
+    for (uint32_t i = 0; i < job->started; i++)
+        if (job->ranks[i].signalled && sweep_group_is_alive(job->ranks[i].pid))
+            return true;
+    return false;
+}
+
+/* ---- Ending ---- */
+
+static void stop(struct agent_job *job, int number, uint32_t grace_ms)
+{
+    if (job->state > LINGERING)
+        return;
+    activation_destroy(job->activation);
+    job->activation = NULL;
+    for (uint32_t i = 0; i < job->started; i++)
+        job->ranks[i].signalled |= job->ranks[i].alive;
+    signal_ranks(job, number);
+    signal_ranks(job, SIGCONT);
+    if (job->state != STOPPING || number == SIGKILL)
+        timer_start(job->deadline, grace_ms / 1000.0);
+    job->state = STOPPING;
+    ask_for_step(job);
+}
+
+static void linger(struct agent_job *job)
+{
+    job->state = LINGERING;
+    job->linger_limit = capture_bytes_sent(job->capture) + LINGER_BYTES * job->context.local_size;
+    timer_start(job->deadline, LINGER_SECONDS);
+    ask_for_step(job);
+}
+
+static void deadline_passed(void *arg)
+{
+    struct agent_job *job = arg;
+
+    if (job->state == LINGERING && capture_is_throttled(job->capture)
+        && capture_bytes_sent(job->capture) < job->linger_limit) {
+        timer_start(job->deadline, LINGER_SECONDS);
+        return;
+    }
+    if (job->state < SWEEPING)
+        job->state = SWEEPING;
+    ask_for_step(job);
+}
+
+/* Returns whether anything is left. A daemon does not show whose it is, so while other jobs
+ * run it is left for the last of them to kill.
+ */
+static bool sweep(struct agent_job *job)
+{
+    signal_ranks(job, SIGKILL);
+    return (job->home->job_count == 1 && sweep_children()) || job->unsettled > 0;
+}
+
+static void step(void *arg)
+{
+    struct agent_job *job = arg;
+
+    if (job->state == RUNNING)
+        start_batch(job);
+    if (job->state == STOPPING && job->unsettled == 0 && !signalled_group_is_alive(job))
+        linger(job);
+    if (job->state == LINGERING && capture_is_closed(job->capture))
+        job->state = SWEEPING;
+    if (job->state == SWEEPING && !sweep(job)) {
+        job->state = DRAINING;
+        capture_drain(job->capture);
+    }
+    if (job->state == DRAINING && capture_is_closed(job->capture)) {
+        scratch_remove(&job->scratch);
+        send_message(job, &(struct message){.type = MSG_DONE});
+        job->home->finished(job->home, job);
+    }
+}
+
+/* ---- The agent's view ---- */
+
+static bool print_for_rank(void *arg, uint32_t rank, enum stream which, const char *text)
+{
+    const struct agent_job *job = arg;
+
+    return capture_print(job->capture, rank, which, text);
+}
+
+struct agent_job *agent_job_create(struct job_home *home, const struct message *message)
+{
+    struct agent_job *job = xcalloc(1, sizeof(*job));
+    struct error err = {0};
+
+    job->home = home;
+    job->prepare = message_copy(message);
+    scratch_name_inside(&job->scratch, home->scratch, message->job);
+
+    const struct job_share *share = &job->prepare->prepare;
+    job->context = (struct wireup_context){
+        .loop = home->loop,
+        .share = share,
+        .size = share_size(share),
+        .first_rank = share_first_rank(share),
+        .local_size = share_local_size(share),
+        .host_directory = home->scratch->files,
+        .directory = job->scratch.files,
+        .shm_directory = job->scratch.memory,
+        .arg = job,
+        .send = send_message,
+        .print = print_for_rank,
+        .settled = rank_settled,
+    };
+    job->next_step = timer_new(home->loop, step, job);
+    job->deadline = timer_new(home->loop, deadline_passed, job);
+    job->ranks = xcalloc(job->context.local_size, sizeof(*job->ranks));
+    job->capture = capture_create(&job->context, ask_for_step);
+    job->feed = feed_create(&job->context);
+    if (prepare(job, &err) < 0)
+        report_failure(job, &err);
+    return job;
+}
+
+void agent_job_destroy(struct agent_job *job)
+{
+    if (!job)
+        return;
+    activation_destroy(job->activation);
+    starter_destroy(job->starter);
+    wireup_destroy(job->wireup);
+    capture_destroy(job->capture);
+    feed_destroy(job->feed);
+    timer_destroy(job->next_step);
+    timer_destroy(job->deadline);
+    scratch_remove(&job->scratch);
+    strv_clear(&job->env);
+    message_destroy(job->prepare);
+    free(job->ranks);
+    free(job);
+}
+
+uint32_t agent_job_number(const struct agent_job *job)
+{
+    return job->prepare->job;
+}
+
+void agent_job_message(struct agent_job *job, const struct message *message)
+{
+    switch (message->type) {
+    case MSG_RUN:
+        if (job->state == READY)
+            job->state = RUNNING;
+        ask_for_step(job);
+        break;
+    case MSG_SIGNAL:
+        signal_ranks(job, (int)message->signal.number);
+        break;
+    case MSG_STOP:
+        stop(job, (int)message->signal.number, message->signal.grace_ms);
+        break;
+    case MSG_END:
+        if (job->state == RUNNING)
+            linger(job);
+        break;
+    case MSG_OUTPUT_CREDIT:
+        capture_credit(job->capture, message->credit.which, message->credit.size);
+        break;
+    case MSG_INPUT:
+        feed_data(job->feed, message->stream.data);
+        break;
+    case MSG_FENCE_DONE:
+    case MSG_MODEX_ASK:
+    case MSG_MODEX_REPLY:
+        if (job->wireup)
+            wireup_message(job->wireup, message);
+        break;
+    default:
+        break;
+    }
+}
+
+void agent_job_children_changed(struct agent_job *job)
+{
+    ask_for_step(job);
+}
+
+void agent_job_link_closed(struct agent_job *job)
+{
+    capture_unthrottle(job->capture);
+    if (job->state < STOPPING)
+        stop(job, SIGTERM, job->context.share->grace_ms);
+}

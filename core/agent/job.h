@@ -1,0 +1,32 @@
+/* job.h - one job's life on this host, from MSG_PREPARE to MSG_DONE */
+#pragma once
+
+#include "agent/scratch.h"
+#include "link/link.h"
+#include "wireup/pmix_host.h"
+
+struct agent_job;
+
+/* What the agent lends to its jobs. */
+struct job_home {
+    struct loop *loop;
+    struct link *link; /* NULL once it has closed */
+    struct pmix_host *pmix;
+    struct scratch *scratch;
+    const char *const *own_env;
+    size_t job_count;
+
+    /* The job has ended and left nothing. The agent must destroy it. */
+    void (*finished)(struct job_home *home, struct agent_job *job);
+};
+
+/* Any failure is reported to the head, which then stops the job. */
+struct agent_job *agent_job_create(struct job_home *home, const struct message *prepare);
+void agent_job_destroy(struct agent_job *job);
+
+uint32_t agent_job_number(const struct agent_job *job);
+
+/* None of these finishes the job before it returns. */
+void agent_job_message(struct agent_job *job, const struct message *message);
+void agent_job_children_changed(struct agent_job *job);
+void agent_job_link_closed(struct agent_job *job);

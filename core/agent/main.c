@@ -1,0 +1,104 @@
+/* main.c - pmlaunch-agent, which pmlaunch starts once on each host
+ *
+ *   pmlaunch-agent --stream                        the link is standard input and output
+ *   pmlaunch-agent --call-back PORT ADDRESSES VAR  dial the head; the secret is on standard
+ *                                                  input, and $VAR names this host
+ */
+#include "agent/activate.h"
+#include "agent/agent.h"
+#include "agent/keeper.h"
+#include "base/files.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "link/callback.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
+/* The link moves out of the way, so that nothing a library prints can land in it. */
+static void take_stdio(struct agent_link *link)
+{
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+    link->in_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
+    link->out_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+    dup2(nothing, STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    fd_close(&nothing);
+}
+
+static int read_secret(unsigned char secret[SECRET_SIZE], struct error *err)
+{
+    for (size_t have = 0; have < SECRET_SIZE;) {
+        ssize_t got = read(STDIN_FILENO, secret + have, SECRET_SIZE - have);
+        if (got <= 0)
+            return error_set(err, "the link's secret did not arrive on standard input");
+        have += (size_t)got;
+    }
+    return 0;
+}
+
+static int call_back(char **args, struct agent_link *link, struct error *err)
+{
+    unsigned char secret[SECRET_SIZE];
+    struct strv addresses = {0};
+    unsigned port = 0;
+
+    link->host = getenv(args[2]);
+    if (!link->host)
+        return error_set(err, "%s, which names this host, is not set", args[2]);
+    if (text_to_number(args[0], 1, UINT16_MAX, &port, err) < 0 || read_secret(secret, err) < 0)
+        return -1;
+    strv_add_split(&addresses, args[1], ",");
+    link->in_fd = callback_dial(strv_array(&addresses), port, secret, &link->cipher, err);
+    link->out_fd = link->in_fd;
+    sodium_memzero(secret, sizeof(secret));
+    strv_clear(&addresses);
+    return link->in_fd < 0 ? -1 : 0;
+}
+
+static int serve(int argc, char **argv, struct scratch *scratch, struct error *err)
+{
+    bool is_stream = argc == 2 && strcmp(argv[1], "--stream") == 0;
+    struct agent_link link = {.host = ""};
+
+    if (!is_stream && (argc != 5 || strcmp(argv[1], "--call-back") != 0))
+        return error_set(err, "this program is started by pmlaunch, of the same version");
+    files_hold_stdio();
+    spawn_raise_fd_limit();
+    scratch_name_for_host(scratch);
+    if (keeper_fork(scratch, err) < 0)
+        return -1;
+    if (is_stream)
+        take_stdio(&link);
+    else if (call_back(argv + 2, &link, err) < 0)
+        return -1;
+    return agent_run(&link, scratch, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct scratch scratch = {0};
+    struct error err = {0};
+
+    if (argc == 2 && strcmp(argv[1], ACTIVATE_REPORT_OPTION) == 0)
+        return activation_report();
+    if (serve(argc, argv, &scratch, &err) < 0)
+        fprintf(stderr, "pmlaunch-agent: %s\n", err.text);
+
+    int status = err.status;
+    error_clear(&err);
+    scratch_remove(&scratch);
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_do_leak_check();
+#endif
+    _exit(status); /* exit handlers would run under the feet of libpmix's threads */
+}

@@ -1,0 +1,107 @@
+/* program.c - make sure, before anything runs, that the ranks can start on this host */
+#include "agent/program.h"
+
+#include "base/env.h"
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int program_check_directory(const struct job_share *share, struct error *err)
+{
+    char *inside = xformat("%s/.", share->directory);
+    int failure = access(inside, X_OK) < 0 ? errno : 0;
+
+    free(inside);
+    if (failure)
+        return error_set(err, "cannot work in %s: %s; choose another directory with --wdir",
+                         share->directory, strerror(failure));
+    return 0;
+}
+
+void program_explain(const char *name, int failure, struct error *err)
+{
+    int status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    const char *hint = failure == ENOEXEC  ? "; a script needs a #! line, and a binary must be "
+                                             "built for this host"
+                       : failure == EACCES ? "; is it executable?"
+                                           : "";
+
+    if (failure == EAGAIN || failure == ENOMEM || failure == EMFILE || failure == ENFILE)
+        status = STATUS_FAILURE;
+    (void)error_set_status(err, status, "cannot run %s: %s%s", name, strerror(failure), hint);
+}
+
+char *program_find_shell(const struct job_share *share, struct error *err)
+{
+    /* Bash by default, because `module` and `conda` are usually its exported functions. */
+    const char *name = *share->shell ? share->shell : "bash";
+    char *path = files_find_program(name, getenv("PATH"), share->directory);
+
+    if (!path && !*share->shell)
+        path = files_find_program("/bin/sh", NULL, NULL);
+    if (!path)
+        (void)error_set(err, "cannot run the shell %s: %s", name, strerror(errno));
+    return path;
+}
+
+/* The kernel would report a missing interpreter only once other hosts' ranks had started. */
+static int check_interpreter(const char *path, const struct job_share *share, struct error *err)
+{
+    char start[256] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_script = fd >= 0 && read(fd, start, sizeof(start) - 1) > 2 && !strncmp(start, "#!", 2);
+
+    fd_close(&fd);
+    if (!is_script)
+        return 0;
+
+    char *interpreter = start + 2 + strspn(start + 2, " \t");
+    size_t length = strcspn(interpreter, " \t\n");
+    interpreter[length] = '\0';
+    if (interpreter[0] != '/' || access(interpreter, X_OK) == 0)
+        return 0;
+    if (interpreter[length - 1] == '\r')
+        return error_set_status(err, STATUS_CANNOT_RUN,
+                                "cannot run %s: it has Windows line ends; run dos2unix on it",
+                                share->argv[0]);
+    return error_set_status(err, STATUS_CANNOT_RUN, "cannot run %s: its interpreter %s: %s",
+                            share->argv[0], interpreter, strerror(errno));
+}
+
+static void explain_not_in_path(const struct job_share *share, struct error *err)
+{
+    const char *name = share->argv[0];
+    char *nearby = files_find_program(name, ".", share->directory);
+
+    if (nearby)
+        (void)error_set_status(err, STATUS_NOT_FOUND,
+                               "cannot run %s: not found in PATH; did you mean ./%s?", name, name);
+    else
+        (void)error_set_status(err, STATUS_NOT_FOUND, "cannot run %s: not found in PATH%s", name,
+                               strchr(name, ' ') ? "; for a shell line, pass --shell" : "");
+    free(nearby);
+}
+
+char *program_find(const struct job_share *share, const char *const *env, struct error *err)
+{
+    if (share->use_shell)
+        return program_find_shell(share, err);
+
+    const char *name = share->argv[0];
+    const char *search_path = env_get(env, "PATH");
+    char *path =
+        files_find_program(name, search_path ? search_path : getenv("PATH"), share->directory);
+
+    if (!path && errno == ENOENT && !strchr(name, '/'))
+        explain_not_in_path(share, err);
+    else if (!path)
+        program_explain(name, errno, err);
+    else if (check_interpreter(path, share, err) == 0)
+        return path;
+    free(path);
+    return NULL;
+}

@@ -1,0 +1,16 @@
+/* program.h - make sure, before anything runs, that the ranks can start on this host */
+#pragma once
+
+#include "base/error.h"
+#include "link/message.h"
+
+int program_check_directory(const struct job_share *share, struct error *err);
+
+/* The path of the shell for --activate and --shell, for the caller to free. */
+char *program_find_shell(const struct job_share *share, struct error *err);
+
+/* The path to execute, for the caller to free. `env` is the ranks' environment. */
+char *program_find(const struct job_share *share, const char *const *env, struct error *err);
+
+/* Turn the errno of a failed search or execution into an error with status 126 or 127. */
+void program_explain(const char *name, int failure, struct error *err);

@@ -1,0 +1,24 @@
+/* scratch.h - a pair of private folders: one for files, and one for shared memory
+ *
+ * They are named before they are made, so that the keeper knows what to remove.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct scratch {
+    char *files, *memory;
+    bool made;
+};
+
+/* Under $TMPDIR and /dev/shm, or what the host has in their place. */
+void scratch_name_for_host(struct scratch *scratch);
+void scratch_name_inside(struct scratch *scratch, const struct scratch *parent, unsigned number);
+
+/* Does nothing the second time. */
+int scratch_make(struct scratch *scratch, struct error *err);
+
+/* Remove the folders, and forget their names. */
+void scratch_remove(struct scratch *scratch);

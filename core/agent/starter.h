@@ -1,0 +1,17 @@
+/* starter.h - turn a prepared job into processes, one rank at a time */
+#pragma once
+
+#include "agent/capture.h"
+#include "agent/feed.h"
+#include "wireup/wireup.h"
+
+struct starter;
+
+/* Finds the program. Takes over `env`, the environment that all the ranks share. */
+struct starter *starter_create(const struct wireup_context *context, struct strv *env,
+                               struct error *err);
+void starter_destroy(struct starter *starter);
+
+/* Returns the id of the process, which leads a session of its own. */
+pid_t starter_start(struct starter *starter, uint32_t local, struct wireup *wireup,
+                    struct capture *capture, struct feed *feed, struct error *err);

@@ -1,0 +1,12 @@
+/* topology_module.h - the table of the module that holds hwloc */
+#pragma once
+
+#define TOPOLOGY_MODULE_FILE "pmlaunch-hwloc.so"
+#define TOPOLOGY_MODULE_SYMBOL "pmlaunch_topology_module"
+
+struct topology_module {
+    /* The part of the host that our affinity mask covers, as hwloc's XML, for the caller to
+     * free; or NULL and errno.
+     */
+    char *(*describe)(void);
+};

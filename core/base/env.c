@@ -1,0 +1,98 @@
+/* env.c - an environment, as a list of NAME=VALUE entries */
+#include "base/env.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static ssize_t find(const char *const *env, const char *name)
+{
+    size_t length = strcspn(name, "=");
+
+    for (ssize_t i = 0; env[i]; i++)
+        if (strncmp(env[i], name, length) == 0 && env[i][length] == '=')
+            return i;
+    return -1;
+}
+
+const char *env_get(const char *const *env, const char *name)
+{
+    ssize_t index = find(env, name);
+
+    return index < 0 ? NULL : strchr(env[index], '=') + 1;
+}
+
+static void put_owned(struct strv *env, char *entry)
+{
+    ssize_t index = find(strv_array(env), entry);
+
+    if (index < 0) {
+        strv_add_owned(env, entry);
+        return;
+    }
+    free(env->items[index]);
+    env->items[index] = entry;
+}
+
+void env_put(struct strv *env, const char *entry)
+{
+    put_owned(env, xstrdup(entry));
+}
+
+void env_put_all(struct strv *env, const char *const *entries)
+{
+    for (; *entries; entries++)
+        env_put(env, *entries);
+}
+
+void env_putf(struct strv *env, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    put_owned(env, xvformat(format, args));
+    va_end(args);
+}
+
+void env_unset(struct strv *env, const char *name)
+{
+    ssize_t index = find(strv_array(env), name);
+
+    if (index >= 0)
+        strv_remove(env, (size_t)index);
+}
+
+void env_fill(struct strv *env, const char *name, const char *value)
+{
+    if (!env_get(strv_array(env), name))
+        strv_add_owned(env, xformat("%s=%s", name, value));
+}
+
+bool env_name_is_plain(const char *name)
+{
+    size_t length = strcspn(name, "=");
+
+    for (size_t i = 0; i < length; i++)
+        if (!isalnum((unsigned char)name[i]) && name[i] != '_')
+            return false;
+    return length > 0 && !isdigit((unsigned char)name[0]);
+}
+
+bool env_name_matches(const char *name, const char *const *patterns)
+{
+    size_t length = strcspn(name, "=");
+
+    for (; *patterns; patterns++) {
+        size_t fixed = strcspn(*patterns, "*");
+        bool is_prefix = (*patterns)[fixed] == '*';
+        if ((is_prefix ? length >= fixed : length == fixed) && !strncmp(name, *patterns, fixed))
+            return true;
+    }
+    return false;
+}
+
+const char *const *env_of_process(void)
+{
+    return (const char *const *)environ;
+}

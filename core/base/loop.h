@@ -1,0 +1,52 @@
+/* loop.h - the event loop: descriptors, timers, signals and children, on one thread
+ *
+ * Signals are blocked and read from a descriptor, so no handler ever runs and no call fails
+ * with EINTR. A watch or timer may be destroyed from its own callback.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct loop;
+struct watch;
+struct timer;
+
+typedef void loop_fn(void *arg);
+typedef void loop_signal_fn(void *arg, int number);
+typedef void loop_child_fn(void *arg, int wait_status);
+
+/* Call before any thread starts. The loop reaps every child of the process. */
+struct loop *loop_create(struct error *err);
+void loop_destroy(struct loop *loop);
+void loop_run(struct loop *loop);
+void loop_quit(struct loop *loop);
+
+/* Seconds on a clock that never steps. */
+double loop_now(void);
+
+/* Postpone every running timer: that much time did not count. */
+void loop_discount(struct loop *loop, double seconds);
+
+/* `fn` hears of these signals, and of SIGCHLD after the children have been reaped. */
+void loop_catch_signals(struct loop *loop, const sigset_t *set, loop_signal_fn *fn, void *arg);
+
+/* `fn` is called once, when the child has been reaped, unless it is forgotten first. */
+void loop_await_child(struct loop *loop, pid_t pid, loop_child_fn *fn, void *arg);
+void loop_forget_child(struct loop *loop, pid_t pid);
+
+/* A reader starts enabled and a writer disabled. Neither owns the descriptor. */
+struct watch *watch_reader(struct loop *loop, int fd, loop_fn *fn, void *arg);
+struct watch *watch_writer(struct loop *loop, int fd, loop_fn *fn, void *arg);
+void watch_enable(struct watch *watch, bool enabled);
+void watch_destroy(struct watch *watch);
+
+/* A timer fires once for each start. Starting it again moves it. */
+struct timer *timer_new(struct loop *loop, loop_fn *fn, void *arg);
+void timer_start(struct timer *timer, double seconds);
+void timer_stop(struct timer *timer);
+bool timer_is_running(const struct timer *timer);
+void timer_destroy(struct timer *timer);

@@ -1,0 +1,28 @@
+/* text.h - numbers, times and names, to and from words */
+#pragma once
+
+#include "base/error.h"
+
+/* A whole number from `min` to `max`, in plain decimal digits. */
+int text_to_number(const char *text, unsigned min, unsigned max, unsigned *out, struct error *err);
+
+/* Seconds, or a number with the suffix s, m or h. */
+int text_to_seconds(const char *text, double *out, struct error *err);
+
+/* Cut white space from both ends, in place. */
+char *text_trim(char *text);
+
+/* The candidate that `word` is most likely a slip for, or NULL. */
+const char *text_nearest(const char *word, const char *const *candidates);
+
+/* "s" unless the count is 1. */
+const char *text_plural(size_t count);
+
+/* "SIGTERM". The caller frees it. */
+char *text_signal(int number);
+
+/* "exited with status 3", or "was killed by SIGSEGV". The caller frees it. */
+char *text_wait_status(int status);
+
+/* `digits` random hexadecimal digits, fit for a secret. The caller frees them. */
+char *text_random(size_t digits);

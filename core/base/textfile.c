@@ -1,0 +1,82 @@
+/* textfile.c - read a file that a person wrote */
+#include "base/textfile.h"
+
+#include "base/buf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_FILE_SIZE ((size_t)16 << 20)
+
+static bool starts_with(const struct buf *text, const char *mark)
+{
+    return text->size >= strlen(mark) && memcmp(text->data, mark, strlen(mark)) == 0;
+}
+
+static int convert_utf16(struct buf *text)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+    if ((intptr_t)converter == -1)
+        return -1;
+
+    struct buf converted = {0};
+    char *in = text->data;
+    size_t in_left = text->size;
+    size_t out_left = 2 * text->size;
+    char *out = buf_extend(&converted, out_left);
+    size_t result = iconv(converter, &in, &in_left, &out, &out_left);
+
+    iconv_close(converter);
+    converted.size -= out_left;
+    buf_clear(text);
+    *text = converted;
+    return result == (size_t)-1 ? -1 : 0;
+}
+
+static void normalize_line_ends(struct buf *text)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < text->size; i++) {
+        char c = text->data[i];
+        if (c != '\r')
+            text->data[kept++] = c;
+        else if (i + 1 == text->size || text->data[i + 1] != '\n')
+            text->data[kept++] = '\n';
+    }
+    text->size = kept;
+    if (kept && text->data[kept - 1] != '\n')
+        buf_append(text, "\n", 1);
+}
+
+static int load(struct buf *text, int fd, const char *path, struct error *err)
+{
+    if (fd < 0 || buf_read_all(text, fd, MAX_FILE_SIZE) < 0)
+        return error_set(err, "cannot read %s: %s", path, strerror(errno));
+    if ((starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff")) && convert_utf16(text) < 0)
+        return error_set(err, "%s is damaged UTF-16; save it as UTF-8", path);
+    if (starts_with(text, "\xef\xbb\xbf"))
+        buf_consume(text, 3);
+    if (text->size && memchr(text->data, '\0', text->size))
+        return error_set(err, "%s holds a NUL byte; save it as UTF-8 text", path);
+    normalize_line_ends(text);
+    return 0;
+}
+
+char *textfile_read(const char *path, struct error *err)
+{
+    struct buf text = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char *result = load(&text, fd, path, err) < 0 ? NULL : buf_take_string(&text);
+
+    if (fd >= 0)
+        close(fd);
+    buf_clear(&text);
+    return result;
+}

@@ -1,0 +1,27 @@
+/* topology.h - start hwloc without its plugins
+ *
+ * They find only devices, take tens of milliseconds to load, and one of them dials X displays.
+ * This is inline so that only what includes it links hwloc.
+ */
+#pragma once
+
+#include <hwloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Changes the environment for a moment: no other thread may be reading it. */
+static inline int topology_init(hwloc_topology_t *topology)
+{
+    const char *name = "HWLOC_PLUGINS_PATH";
+    const char *value = getenv(name);
+    char *saved = value ? strdup(value) : NULL;
+
+    setenv(name, "/nonexistent", 1);
+    int result = hwloc_topology_init(topology);
+    if (saved)
+        setenv(name, saved, 1);
+    else
+        unsetenv(name);
+    free(saved);
+    return result;
+}

@@ -1,0 +1,53 @@
+/* main.c - pmlaunch */
+#include "base/files.h"
+#include "build.h"
+#include "cli/parse.h"
+#include "cli/preview.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Takes ownership of the text. */
+static int print(char *text, struct error *err)
+{
+    int failure = fd_write_all(STDOUT_FILENO, text, strlen(text)) < 0 ? errno : 0;
+
+    free(text);
+    return failure ? error_set(err, "cannot write to standard output: %s", strerror(failure)) : 0;
+}
+
+/* Returns the exit status, or -1 for an error that has not been reported. */
+static int run(struct cli *cli, const char *const *args, struct error *err)
+{
+    if (cli_parse(cli, args, err) < 0)
+        return -1;
+    if (cli->help)
+        return print(options_help(), err);
+    if (cli->version)
+        return print(xstrdup("pmlaunch " PMLAUNCH_VERSION "\n"), err);
+    if (config_load_settings(&cli->config, err) < 0)
+        return -1;
+    for (size_t i = 0; i < cli->warnings.count && cli->config.level >= LEVEL_NOTICE; i++)
+        fprintf(stderr, "pmlaunch: %s\n", cli->warnings.items[i]);
+    return launch_run(&cli->config, cli->json ? preview_json : preview_table, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct cli cli;
+    struct error err = {0};
+
+    files_hold_stdio();
+
+    int status = run(&cli, (const char *const *)argv + (argc > 0), &err);
+    if (status < 0) {
+        fprintf(stderr, "pmlaunch: %s\n", err.text);
+        status = err.status;
+    }
+    error_clear(&err);
+    cli_clear(&cli);
+    return status;
+}

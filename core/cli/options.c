@@ -1,0 +1,239 @@
+/* options.c - the one table of options, which feeds the parser and --help */
+#include "cli/options.h"
+
+#include "base/env.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "base/textfile.h"
+#include "cli/envfile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define TAKER(name)                                                                  \
+    static int name(struct cli *cli, const struct option *option, const char *value, \
+                    struct error *err)
+
+#define HELP_COLUMN 28
+
+static void *field_of(struct cli *cli, const struct option *option)
+{
+    return (char *)cli + option->field;
+}
+
+TAKER(take_flag)
+{
+    *(bool *)field_of(cli, option) = true;
+    return 0;
+}
+
+TAKER(take_count)
+{
+    return text_to_number(value, 1, MAX_RANKS, field_of(cli, option), err);
+}
+
+TAKER(take_time)
+{
+    return text_to_seconds(value, field_of(cli, option), err);
+}
+
+/* A second value would silently undo the first. */
+TAKER(take_text)
+{
+    const char **text = field_of(cli, option);
+
+    if (*text)
+        return error_set(err, "it can be given only once");
+    *text = value;
+    return 0;
+}
+
+TAKER(take_directory)
+{
+    return *value ? take_text(cli, option, value, err) : error_set(err, "the name is empty");
+}
+
+TAKER(take_setting)
+{
+    if (!*value)
+        return error_set(err, "the value is empty");
+    settings_set(cli->config.settings, option->setting, value, option->names[0]);
+    return 0;
+}
+
+TAKER(take_any_setting)
+{
+    size_t length = strcspn(value, "=");
+
+    if (!length || !value[length])
+        return error_set(err, "'%s' is not KEY=VALUE", value);
+
+    char *key = xstrndup(value, length);
+    char *origin = xformat("--set %s", key);
+    settings_set(cli->config.settings, key, value + length + 1, origin);
+    free(key);
+    free(origin);
+    return 0;
+}
+
+TAKER(take_backend_arg)
+{
+    strv_add(&cli->config.backend_args, value);
+    return 0;
+}
+
+TAKER(take_hosts)
+{
+    return hosts_parse(&cli->config.hosts, value, err);
+}
+
+TAKER(take_binding)
+{
+    if (strcmp(value, "none") != 0)
+        return error_set(err, "'%s' is not offered; use none, or --cpus-per-rank N", value);
+    cli->config.placement.no_binding = true;
+    return 0;
+}
+
+TAKER(take_export)
+{
+    const char *current = getenv(value);
+
+    if (value[0] == '=' || !value[0])
+        return error_set(err, "'%s' names no variable", value);
+    if (strchr(value, '='))
+        env_put(&cli->exports, value);
+    else if (current)
+        env_putf(&cli->exports, "%s=%s", value, current);
+    else
+        strv_add_owned(&cli->warnings, xformat("-x %s passes nothing: it is not set", value));
+    return 0;
+}
+
+TAKER(take_env_file)
+{
+    char *text = textfile_read(value, err);
+    int result = text ? envfile_parse(text, value, &cli->config.user_env, err) : -1;
+
+    free(text);
+    return result;
+}
+
+TAKER(take_stdin)
+{
+    uint32_t *rank = &cli->config.stdin_rank;
+
+    if (strcmp(value, "all") == 0)
+        *rank = STDIN_ALL;
+    else if (strcmp(value, "none") == 0)
+        *rank = STDIN_NONE;
+    else if (text_to_number(value, 0, MAX_RANKS, rank, err) < 0)
+        return error_set(err, "'%s' is not a rank, all or none", value);
+    return 0;
+}
+
+TAKER(take_verbose)
+{
+    cli->config.level = LEVEL_DETAIL;
+    return 0;
+}
+
+TAKER(take_quiet)
+{
+    cli->config.level = LEVEL_ERROR;
+    return 0;
+}
+
+#define AT(member) .field = offsetof(struct cli, member)
+
+/* clang-format off */
+const struct option options[] = {
+    {"Backend", {"--backend"}, "NAME", take_setting, .setting = "backend",
+     .help = "local, slurm or a site's own; by default slurm in an allocation"},
+    {NULL, {"--backend-arg"}, "ARG", take_backend_arg,
+     .help = "one argument for the backend, such as --partition=gpu"},
+
+    {"Size and hosts", {"-np", "-n", "--np"}, "N", take_count, AT(config.placement.ranks),
+     .help = "ranks in all; by default one for each slot"},
+    {NULL, {"--ppn", "-ppn"}, "N", take_count, AT(config.placement.ranks_per_host),
+     .help = "ranks on each host"},
+    {NULL, {"--nodes"}, "N", take_count, AT(config.placement.nodes),
+     .help = "hosts to use"},
+    {NULL, {"-H", "--host", "-host"}, "HOSTS", take_hosts,
+     .help = "hosts and their slots, like a:4,b,n[01-16]:8"},
+
+    {"Placement", {"--oversubscribe", "-oversubscribe"}, NULL, take_flag,
+     AT(config.placement.oversubscribe), .help = "allow more ranks than slots"},
+    {NULL, {"--cpus-per-rank"}, "N", take_count, AT(config.placement.cpus_per_rank),
+     .help = "bind each rank to N CPUs"},
+    {NULL, {"--bind-to", "-bind-to"}, "none", take_binding,
+     .help = "do not bind ranks"},
+
+    {"Environment", {"-x"}, "NAME[=VALUE]", take_export,
+     .help = "set a variable, or pass one on"},
+    {NULL, {"--env-file"}, "FILE", take_env_file,
+     .help = "set the variables in FILE"},
+    {NULL, {"--env-none"}, NULL, take_flag, AT(config.env_none),
+     .help = "do not pass on the caller's environment"},
+    {NULL, {"--wdir", "-wdir"}, "DIR", take_directory, AT(config.directory),
+     .help = "run in DIR"},
+    {NULL, {"--activate"}, "CODE", take_text, AT(config.activate),
+     .help = "run shell code once on each host; ranks get its environment"},
+    {NULL, {"--shell"}, NULL, take_flag, AT(config.use_shell),
+     .help = "the command is one shell line"},
+
+    {"Streams", {"--tag-output", "-tag-output"}, NULL, take_flag, AT(config.tag_output),
+     .help = "put [RANK] before each line"},
+    {NULL, {"--stdin", "-stdin"}, "RANK|all|none", take_stdin,
+     .help = "who gets standard input (0)"},
+
+    {"Failure", {"--timeout", "-timeout"}, "TIME", take_time, AT(config.timeout),
+     .help = "stop the job after it has run this long"},
+    {NULL, {"--start-timeout"}, "TIME", take_setting, .setting = "start_timeout",
+     .help = "give up on a start that makes no progress (300s)"},
+    {NULL, {"--grace"}, "TIME", take_setting, .setting = "grace",
+     .help = "wait this long before KILL (5s; 30s after a TERM)"},
+
+    {"Other", {"--dry-run"}, NULL, take_flag, AT(config.dry_run),
+     .help = "show the plan, and run nothing"},
+    {NULL, {"--json"}, NULL, take_flag, AT(json),
+     .help = "show it as JSON"},
+    {NULL, {"--set"}, "KEY=VALUE", take_any_setting,
+     .help = "override a setting"},
+    {NULL, {"-v", "--verbose"}, NULL, take_verbose,
+     .help = "say what is being done"},
+    {NULL, {"-q", "--quiet"}, NULL, take_quiet,
+     .help = "say nothing but errors"},
+    {NULL, {"--help", "-h"}, NULL, take_flag, AT(help),
+     .help = "show this text"},
+    {NULL, {"--version", "-V"}, NULL, take_flag, AT(version),
+     .help = "show the version"},
+    {0},
+};
+/* clang-format on */
+
+char *options_help(void)
+{
+    struct buf text = {0};
+
+    buf_printf(&text, "usage: pmlaunch [OPTION...] [--] PROGRAM [ARG...]\n\n"
+                      "Start PROGRAM as the ranks of one parallel job.\n");
+    for (const struct option *option = options; option->names[0]; option++) {
+        if (option->group)
+            buf_printf(&text, "\n%s:\n", option->group);
+
+        size_t start = text.size;
+        for (const char *const *name = option->names; *name; name++)
+            buf_printf(&text, "%s%s", name == option->names ? "  " : ", ", *name);
+        if (option->value)
+            buf_printf(&text, " %s", option->value);
+
+        int width = (int)(text.size - start);
+        if (width >= HELP_COLUMN)
+            buf_printf(&text, "\n");
+        buf_printf(&text, "%*s%s\n", HELP_COLUMN - (width < HELP_COLUMN ? width : 0), "",
+                   option->help);
+    }
+    buf_printf(&text, "\nA TIME is seconds, or has the suffix s, m or h.\n");
+    return buf_take_string(&text);
+}

@@ -1,0 +1,129 @@
+/* parse.c - read the command line
+ *
+ * getopt cannot do it: mpirun's long options have one dash, and none may be abbreviated.
+ */
+#include "cli/parse.h"
+
+#include "base/env.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name, *why;
+} refused[] = {
+    {"-N", "is ranks per host to mpirun, but hosts to srun; say --ppn or --nodes"},
+    {"-c", "is ranks to mpirun, but CPUs per rank to srun; say -np or --cpus-per-rank"},
+};
+
+static const struct option *find_option(const char *name)
+{
+    for (const struct option *option = options; option->names[0]; option++)
+        for (const char *const *each = option->names; *each; each++)
+            if (strcmp(*each, name) == 0)
+                return option;
+    return NULL;
+}
+
+static int explain_unknown(const char *name, struct error *err)
+{
+    size_t stem = strcspn(name, "0123456789");
+    char *bare = xstrndup(name, stem);
+    const struct option *glued = find_option(bare);
+    struct strv names = {0};
+
+    for (const struct option *option = options; option->names[0]; option++)
+        strv_add_all(&names, option->names);
+
+    const char *nearest = text_nearest(name, strv_array(&names));
+    if (glued && glued->value)
+        (void)error_set(err, "unknown option %s; did you mean %s %s?", name, bare, name + stem);
+    else if (nearest)
+        (void)error_set(err, "unknown option %s; did you mean %s?", name, nearest);
+    else
+        (void)error_set(err, "unknown option %s; see pmlaunch --help", name);
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        if (strcmp(refused[i].name, bare) == 0)
+            (void)error_set(err, "%s %s", bare, refused[i].why);
+    strv_clear(&names);
+    free(bare);
+    return -1;
+}
+
+/* Returns how many arguments it used. */
+static int take_named(struct cli *cli, const char *name, const char *attached, const char *next,
+                      struct error *err)
+{
+    const struct option *option = find_option(name);
+
+    if (!option)
+        return explain_unknown(name, err);
+    if (!option->value && attached)
+        return error_set(err, "%s takes no value", name);
+    if (option->value && !attached && !next)
+        return error_set(err, "%s needs a value: %s %s", name, name, option->value);
+    if (option->take(cli, option, attached ? attached : next, err) < 0)
+        return error_prefix(err, "%s", name);
+    return option->value && !attached ? 2 : 1;
+}
+
+static int take_option(struct cli *cli, const char *const *args, struct error *err)
+{
+    size_t length = strcspn(args[0], "=");
+    char *name = xstrndup(args[0], length);
+    int used = take_named(cli, name, args[0][length] ? args[0] + length + 1 : NULL, args[1], err);
+
+    free(name);
+    return used;
+}
+
+static int take_command(struct cli *cli, const char *const *args, bool literal, struct error *err)
+{
+    struct strv *argv = &cli->config.argv;
+
+    if (!args[0] || !*args[0])
+        return error_set(err, "no program to run; see pmlaunch --help");
+    for (const char *const *arg = args; *arg && !literal; arg++)
+        if (strcmp(*arg, ":") == 0)
+            return error_set(err, "one job cannot run several programs; to pass ':' as an "
+                                  "argument, put -- before the program");
+    strv_add_all(argv, args);
+    if (cli->config.use_shell) {
+        char *line = strv_join(argv, " ");
+        strv_clear(argv);
+        strv_add_owned(argv, line);
+    }
+    return 0;
+}
+
+int cli_parse(struct cli *cli, const char *const *args, struct error *err)
+{
+    const struct placement *placement = &cli->config.placement;
+
+    *cli = (struct cli){0};
+    config_init(&cli->config);
+    while (args[0] && args[0][0] == '-' && strcmp(args[0], "--") != 0) {
+        int used = take_option(cli, args, err);
+        if (used < 0)
+            return -1;
+        if (cli->help || cli->version)
+            return 0;
+        args += used;
+    }
+    env_put_all(&cli->config.user_env, strv_array(&cli->exports));
+
+    bool literal = args[0] && strcmp(args[0], "--") == 0;
+    if (take_command(cli, args + literal, literal, err) < 0)
+        return -1;
+    if (cli->json && !cli->config.dry_run)
+        return error_set(err, "--json needs --dry-run");
+    return placement_check(placement, err);
+}
+
+void cli_clear(struct cli *cli)
+{
+    config_clear(&cli->config);
+    strv_clear(&cli->exports);
+    strv_clear(&cli->warnings);
+}

@@ -1,0 +1,10 @@
+/* parse.h - read the command line */
+#pragma once
+
+#include "cli/options.h"
+
+/* `args` follows the program's own name, ends with NULL, and must outlive the result. Clear
+ * the result even after a failure.
+ */
+int cli_parse(struct cli *cli, const char *const *args, struct error *err);
+void cli_clear(struct cli *cli);

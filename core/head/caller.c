@@ -1,0 +1,104 @@
+/* caller.c - what ranks inherit from whoever ran pmlaunch */
+#include "head/caller.h"
+
+#include "base/env.h"
+#include "base/envkind.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void note_environment(struct caller_state *caller)
+{
+    bool in_step = getenv("SLURM_STEP_ID");
+
+    for (const char *const *entry = env_of_process(); *entry; entry++) {
+        enum envkind kind = envkind_of(*entry);
+        if (!strchr(*entry, '='))
+            continue;
+        if (kind == ENVKIND_ORDINARY || (kind == ENVKIND_SHAPE && !in_step))
+            strv_add(&caller->env, *entry);
+        else if (kind == ENVKIND_ACCOUNT)
+            strv_add(&caller->account_env, *entry);
+    }
+}
+
+/* Python ignores PIPE and XFSZ for itself, and a rank that it starts should not. */
+static uint64_t ignored_signals(void)
+{
+    static const int handled[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
+    uint64_t ignored = 0;
+
+    for (size_t i = 0; i < COUNT_OF(handled); i++) {
+        struct sigaction action;
+        if (sigaction(handled[i], NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            ignored |= (uint64_t)1 << handled[i];
+    }
+    return ignored;
+}
+
+static void note_process(struct job_share *share)
+{
+    struct winsize size = {0};
+
+    share->umask = umask(0);
+    umask(share->umask);
+    share->ignored_signals = ignored_signals();
+    for (size_t i = 0; i < COUNT_OF(share_limits); i++) {
+        struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+        getrlimit(share_limits[i], &limit);
+        share->limits[i] = limit.rlim_cur;
+    }
+    share->terminal[STREAM_OUT] = isatty(STDOUT_FILENO);
+    share->terminal[STREAM_ERR] = isatty(STDERR_FILENO);
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    share->rows = size.ws_row;
+    share->columns = size.ws_col;
+}
+
+/* By its name in $PWD, because links and automounts may resolve differently on other hosts. */
+static char *resolve_directory(const char *wanted, struct error *err)
+{
+    if (wanted && wanted[0] == '/')
+        return xstrdup(wanted);
+
+    char *current = get_current_dir_name();
+    if (current && current[0] != '/') {
+        free(current);
+        current = getcwd(NULL, 0);
+    }
+    if (!current)
+        (void)error_set(err, "cannot find the current directory: %s; pass an absolute --wdir",
+                        strerror(errno));
+    if (!current || !wanted)
+        return current;
+
+    char *path = xformat("%s/%s", strcmp(current, "/") == 0 ? "" : current, wanted);
+    free(current);
+    return path;
+}
+
+int caller_note(struct caller_state *caller, const char *directory, struct error *err)
+{
+    note_environment(caller);
+    note_process(&caller->share);
+    caller->directory = resolve_directory(directory, err);
+    return caller->directory ? 0 : -1;
+}
+
+void caller_clear(struct caller_state *caller)
+{
+    strv_clear(&caller->env);
+    strv_clear(&caller->account_env);
+    free(caller->directory);
+}
+
+bool caller_ignores(const struct caller_state *caller, int signal_number)
+{
+    return caller->share.ignored_signals >> signal_number & 1;
+}

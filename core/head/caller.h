@@ -1,0 +1,19 @@
+/* caller.h - what ranks inherit from whoever ran pmlaunch, noted before we change any of it */
+#pragma once
+
+#include "base/error.h"
+#include "base/strv.h"
+#include "link/message.h"
+
+struct caller_state {
+    struct strv env; /* less what describes this host or an enclosing launcher's task */
+    struct strv account_env;
+    char *directory;
+    struct job_share share; /* only its umask, signals, limits and terminal are set */
+};
+
+/* `directory` is --wdir, or NULL. */
+int caller_note(struct caller_state *caller, const char *directory, struct error *err);
+void caller_clear(struct caller_state *caller);
+
+bool caller_ignores(const struct caller_state *caller, int signal_number);

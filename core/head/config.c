@@ -1,0 +1,52 @@
+/* config.c - everything that the user has asked of one launch */
+#include "head/config.h"
+
+#include "base/env.h"
+#include "head/install.h"
+
+#include <stdlib.h>
+
+#define MAX_GRACE_SECONDS (30 * 24 * 3600.0)
+
+const char *const config_keys[] = {
+    "agent.path", "backend", "grace", "plugin.path", "shell", "start_timeout", "wireup.pmix", NULL,
+};
+
+void config_init(struct config *config)
+{
+    *config = (struct config){
+        .level = LEVEL_NOTICE,
+        .settings = settings_create(),
+        .grace = 5,
+        .term_grace = 30, /* a scheduler's usual wait, and time to write a checkpoint */
+        .start_timeout = 300,
+    };
+}
+
+void config_clear(struct config *config)
+{
+    strv_clear(&config->argv);
+    strv_clear(&config->backend_args);
+    hosts_clear(&config->hosts);
+    strv_clear(&config->user_env);
+    settings_destroy(config->settings);
+}
+
+int config_load_settings(struct config *config, struct error *err)
+{
+    static const char *const pmix_modes[] = {
+        [PMIX_MODE_AUTO] = "auto", [PMIX_MODE_LAZY] = "lazy", [PMIX_MODE_EAGER] = "eager", NULL};
+    struct settings *settings = config->settings;
+    char *site_file = install_site_settings();
+    int result = settings_load(settings, env_of_process(), site_file, err);
+
+    free(site_file);
+    if (result < 0 || settings_get_seconds(settings, "grace", &config->grace, err) < 0
+        || settings_get_seconds(settings, "grace", &config->term_grace, err) < 0
+        || settings_get_seconds(settings, "start_timeout", &config->start_timeout, err) < 0
+        || settings_get_choice(settings, "wireup.pmix", pmix_modes, &config->pmix_mode, err) < 0)
+        return -1;
+    if (config->grace > MAX_GRACE_SECONDS)
+        return error_set(err, "a grace of %g s is more than 30 days", config->grace);
+    return 0;
+}

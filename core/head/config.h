@@ -1,0 +1,39 @@
+/* config.h - everything that the user has asked of one launch */
+#pragma once
+
+#include "base/strv.h"
+#include "head/console.h"
+#include "head/settings.h"
+#include "plan/plan.h"
+
+struct config {
+    struct strv argv;
+    struct strv backend_args;
+    struct hosts hosts;
+    struct placement placement;
+
+    struct strv user_env;
+    bool env_none, use_shell;
+    const char *activate, *directory; /* or NULL */
+
+    bool tag_output;
+    uint32_t stdin_rank;
+    double timeout;
+
+    bool dry_run;
+    enum level level;
+
+    /* The rest comes from the settings. */
+    struct settings *settings;
+    double grace, term_grace, start_timeout;
+    unsigned pmix_mode;
+};
+
+/* The keys that the core reads, ended by NULL. */
+extern const char *const config_keys[];
+
+void config_init(struct config *config);
+void config_clear(struct config *config);
+
+/* Load the settings beneath those of the command line, and read the core's. */
+int config_load_settings(struct config *config, struct error *err);

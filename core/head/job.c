@@ -1,0 +1,396 @@
+/* job.c - ranks that start, wire up and fail together, as the head sees them */
+#include "head/job.h"
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "head/streams.h"
+#include "head/verdict.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* How long after the grace a host may take to confirm that it is clean. */
+#define CONFIRM_SECONDS 10.0
+
+#define ID_DIGITS 12
+#define TOKEN_DIGITS 32
+
+enum state {
+    PREPARING,
+    RUNNING,
+    ENDING,   /* every rank has exited well */
+    STOPPING, /* there is a failure */
+    OVER,
+};
+
+enum host_state {
+    HOST_PREPARING,
+    HOST_READY,
+    HOST_DONE,
+    HOST_LOST,
+};
+
+struct job {
+    struct job_setup setup;
+    enum state state;
+    enum host_state *hosts;
+    size_t ready, gone;
+    bool *exited; /* by rank */
+    unsigned exited_count;
+    double started_at; /* 0 until ranks are started */
+    struct timer *timeout, *confirmation;
+    struct collectives *collectives;
+    struct streams *streams;
+
+    struct error failure;
+    unsigned stopped; /* ranks that were running when it came */
+    bool failed_by_rank;
+};
+
+static const char *name_of(const struct job *job, size_t host)
+{
+    return job->setup.plan->hosts[host].host->name;
+}
+
+static void send_to(void *arg, size_t host, struct message *message)
+{
+    const struct job *job = arg;
+
+    message->job = job->setup.number;
+    if (job->hosts[host] < HOST_DONE)
+        pool_send(job->setup.pool, host, message);
+}
+
+static void send_to_all(struct job *job, struct message message)
+{
+    for (size_t host = 0; host < job->setup.plan->host_count; host++)
+        send_to(job, host, &message);
+}
+
+/* ---- Ending ---- */
+
+static void finish(struct job *job)
+{
+    job->state = OVER;
+    timer_stop(job->timeout);
+    timer_stop(job->confirmation);
+    if (job->setup.tag_output)
+        console_end_lines(job->setup.console);
+    job->setup.changed(job->setup.arg);
+}
+
+static void host_is_gone(struct job *job, size_t host, enum host_state how)
+{
+    job->hosts[host] = how;
+    if (++job->gone == job->setup.plan->host_count)
+        finish(job);
+}
+
+static void confirmation_is_late(void *arg)
+{
+    struct job *job = arg;
+
+    if (streams_were_busy(job->streams))
+        timer_start(job->confirmation, CONFIRM_SECONDS);
+    else
+        finish(job);
+}
+
+/* Takes over the failure. */
+static void fail(struct job *job, struct error *failure, int number, double grace)
+{
+    if (job->state >= STOPPING) {
+        error_clear(failure);
+        return;
+    }
+    job->failure = *failure;
+    job->stopped = job->started_at ? job->setup.plan->size - job->exited_count : 0;
+    job->state = STOPPING;
+    timer_stop(job->timeout);
+    timer_start(job->confirmation, grace + CONFIRM_SECONDS);
+    send_to_all(job, (struct message){.type = MSG_STOP,
+                                      .signal = {(uint32_t)number, (uint32_t)(grace * 1000)}});
+    job->setup.changed(job->setup.arg);
+}
+
+static void fail_with_term(struct job *job, struct error *failure)
+{
+    fail(job, failure, SIGTERM, job->setup.grace);
+}
+
+void job_stop(struct job *job, const struct error *reason, int number)
+{
+    bool was_sent_term = reason->status == STATUS_SIGNAL_BASE + SIGTERM;
+
+    if (number == SIGKILL && job->state == STOPPING) {
+        send_to_all(job, (struct message){.type = MSG_STOP, .signal = {SIGKILL, 0}});
+        timer_start(job->confirmation, CONFIRM_SECONDS);
+    }
+    fail(job, &(struct error){reason->status, xstrdup(reason->text)}, number,
+         was_sent_term ? job->setup.term_grace : job->setup.grace);
+}
+
+static void timed_out(void *arg)
+{
+    struct job *job = arg;
+    struct error failure = {0};
+
+    (void)error_set_status(&failure, STATUS_TIMEOUT, "the job ran for its --timeout of %g s",
+                           job->setup.timeout);
+    console_limit_patience(job->setup.console, job->setup.grace);
+    fail_with_term(job, &failure);
+}
+
+void job_host_lost(struct job *job, size_t host, const char *report)
+{
+    const struct plan_host *on = &job->setup.plan->hosts[host];
+
+    if (job->state == OVER || job->hosts[host] >= HOST_DONE)
+        return;
+    for (unsigned rank = on->first_rank; rank < on->first_rank + on->ranks; rank++) {
+        job->exited_count += !job->exited[rank];
+        job->exited[rank] = true;
+    }
+    job->failed_by_rank |= job->state < STOPPING;
+    fail_with_term(job, &(struct error){STATUS_FAILURE, xstrdup(report)});
+    host_is_gone(job, host, HOST_LOST);
+}
+
+/* ---- What hosts say ---- */
+
+static void run(struct job *job)
+{
+    struct error failure = {0};
+
+    job->state = RUNNING;
+    job->started_at = loop_now();
+    send_to_all(job, (struct message){.type = MSG_RUN});
+    if (job->setup.timeout > 0)
+        timer_start(job->timeout, job->setup.timeout);
+    if (streams_start_input(job->streams, &failure) < 0)
+        fail_with_term(job, &failure);
+}
+
+static void on_ready(struct job *job, size_t host)
+{
+    if (job->state != PREPARING || job->hosts[host] != HOST_PREPARING)
+        return;
+    job->hosts[host] = HOST_READY;
+    if (++job->ready == job->setup.plan->host_count)
+        run(job);
+    job->setup.changed(job->setup.arg);
+}
+
+static void on_rank_ended(struct job *job, size_t host, const struct message *message)
+{
+    const struct plan *plan = job->setup.plan;
+    uint32_t rank = message->type == MSG_EXIT ? message->exit.rank : message->failure.rank;
+    struct error failure = {0};
+
+    if (job->state != RUNNING || rank >= plan->size || plan_host_of(plan, rank) != host
+        || job->exited[rank])
+        return;
+    job->exited[rank] = true;
+    job->exited_count++;
+    if (verdict_on_rank(message, name_of(job, host), loop_now() - job->started_at, &failure) < 0) {
+        job->failed_by_rank = true;
+        fail_with_term(job, &failure);
+    } else if (job->exited_count == plan->size) {
+        job->state = ENDING;
+        timer_stop(job->timeout);
+        timer_start(job->confirmation, CONFIRM_SECONDS);
+        send_to_all(job, (struct message){.type = MSG_END});
+    }
+}
+
+/* A scheduler signals every process at once, so we may have blamed a rank or our caller. */
+static void on_agent_signalled(struct job *job, size_t host, int number)
+{
+    struct error reason = {0};
+
+    verdict_on_agent_signal(number, name_of(job, host), job->setup.share.scheduled, &reason);
+    if (job->setup.share.scheduled && job->failure.status == reason.status)
+        error_store(&job->failure, reason.status, xstrdup(reason.text));
+    job_stop(job, &reason, number);
+    error_clear(&reason);
+}
+
+static void on_failed(struct job *job, size_t host, const struct message *message)
+{
+    uint32_t code = message->failure.code;
+    struct error failure = {0};
+
+    (void)error_set_status(&failure, code > 0 && code < 256 ? (int)code : STATUS_FAILURE,
+                           "on %s: %s", name_of(job, host), message->failure.text);
+    if (job->state == STOPPING) {
+        error_clear(&failure);
+        return;
+    }
+    fail_with_term(job, &failure);
+    job->stopped = 0; /* how many had started is not known */
+}
+
+void job_message(struct job *job, size_t host, const struct message *message)
+{
+    if (job->state == OVER || job->hosts[host] >= HOST_DONE)
+        return;
+    switch (message->type) {
+    case MSG_READY:
+        on_ready(job, host);
+        break;
+    case MSG_EXIT:
+    case MSG_ABORT:
+        on_rank_ended(job, host, message);
+        break;
+    case MSG_FAILED:
+        on_failed(job, host, message);
+        break;
+    case MSG_SIGNALLED:
+        on_agent_signalled(job, host, (int)message->signal.number);
+        break;
+    case MSG_DONE:
+        if (job->state >= ENDING)
+            host_is_gone(job, host, HOST_DONE);
+        break;
+    case MSG_NOTE:
+        console_say(job->setup.console, message->note.verbose ? LEVEL_DETAIL : LEVEL_NOTICE,
+                    "on %s: %s", name_of(job, host), message->note.text);
+        break;
+    case MSG_OUTPUT:
+    case MSG_INPUT_CREDIT:
+        streams_message(job->streams, host, message);
+        break;
+    case MSG_FENCE:
+    case MSG_MODEX_ASK:
+    case MSG_MODEX_REPLY:
+        collectives_message(job->collectives, host, message);
+        break;
+    default:
+        break;
+    }
+}
+
+/* ---- The launcher's view ---- */
+
+static void send_shares(struct job *job)
+{
+    const struct plan *plan = job->setup.plan;
+    const char **names = xcalloc(plan->host_count + 1, sizeof(*names));
+    uint32_t *ranks = xcalloc(plan->host_count, sizeof(*ranks));
+    char *id = text_random(ID_DIGITS);
+    char *token = text_random(TOKEN_DIGITS);
+    struct message message = {.type = MSG_PREPARE, .prepare = job->setup.share};
+    struct job_share *share = &message.prepare;
+
+    for (size_t host = 0; host < plan->host_count; host++) {
+        names[host] = name_of(job, host);
+        ranks[host] = plan->hosts[host].ranks;
+    }
+    share->id = id;
+    share->token = token;
+    share->hosts = names;
+    share->host_ranks = (struct numbers){ranks, (uint32_t)plan->host_count};
+    share->whole_lines = plan->size > 1 || job->setup.tag_output;
+    share->grace_ms = (uint32_t)(job->setup.grace * 1000);
+    for (size_t host = 0; host < plan->host_count; host++) {
+        share->host_index = (uint32_t)host;
+        share->address = pool_address(job->setup.pool, host);
+        share->cpus = strv_array(&plan->hosts[host].cpus);
+        share->yield = plan->hosts[host].yield;
+        send_to(job, host, &message);
+    }
+    free(names);
+    free(ranks);
+    free(id);
+    free(token);
+}
+
+struct job *job_start(const struct job_setup *setup)
+{
+    struct job *job = xcalloc(1, sizeof(*job));
+
+    job->setup = *setup;
+    job->hosts = xcalloc(setup->plan->host_count, sizeof(*job->hosts));
+    job->exited = xcalloc(setup->plan->size, sizeof(*job->exited));
+    job->timeout = timer_new(setup->loop, timed_out, job);
+    job->confirmation = timer_new(setup->loop, confirmation_is_late, job);
+    job->collectives = collectives_create(setup->plan, send_to, job);
+    job->streams = streams_create(&(struct streams_setup){setup->loop, setup->console, setup->plan,
+                                                          setup->share.stdin_rank,
+                                                          setup->tag_output, send_to, job});
+    send_shares(job);
+    return job;
+}
+
+void job_destroy(struct job *job)
+{
+    if (!job)
+        return;
+    streams_destroy(job->streams);
+    collectives_destroy(job->collectives);
+    timer_destroy(job->timeout);
+    timer_destroy(job->confirmation);
+    error_clear(&job->failure);
+    free(job->hosts);
+    free(job->exited);
+    free(job);
+}
+
+void job_console_changed(struct job *job)
+{
+    streams_give_credit(job->streams);
+}
+
+void job_signal(struct job *job, int number)
+{
+    send_to_all(job, (struct message){.type = MSG_SIGNAL, .signal = {.number = (uint32_t)number}});
+}
+
+bool job_awaits(const struct job *job, size_t host)
+{
+    return job->hosts[host] == HOST_PREPARING;
+}
+
+bool job_is_starting(const struct job *job)
+{
+    return job->state == PREPARING;
+}
+
+bool job_is_over(const struct job *job)
+{
+    return job->state == OVER;
+}
+
+bool job_was_confirmed(const struct job *job)
+{
+    return job->gone == job->setup.plan->host_count;
+}
+
+int job_outcome(const struct job *job, struct error *err)
+{
+    struct strv silent = {0};
+    struct buf report = {0};
+
+    for (size_t host = 0; host < job->setup.plan->host_count; host++)
+        if (job->hosts[host] < HOST_DONE || (job->hosts[host] == HOST_LOST && job->started_at))
+            strv_add(&silent, name_of(job, host));
+    if (job->failure.text)
+        buf_printf(&report, "%s", job->failure.text);
+    if (job->stopped && job->failed_by_rank && job->stopped == 1)
+        buf_printf(&report, "; stopped the other rank");
+    else if (job->stopped)
+        buf_printf(&report, "; stopped %s%u rank%s", job->failed_by_rank ? "the other " : "",
+                   job->stopped, text_plural(job->stopped));
+    if (silent.count) {
+        char *names = hostlist_fold(&silent);
+        buf_printf(&report, "%s%s did not confirm that nothing is left there",
+                   report.size ? "; " : "", names);
+        free(names);
+    }
+    strv_clear(&silent);
+    if (!report.size)
+        return 0;
+    error_store(err, job->failure.text ? job->failure.status : STATUS_FAILURE,
+                buf_take_string(&report));
+    return -1;
+}

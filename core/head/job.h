@@ -1,0 +1,51 @@
+/* job.h - ranks that start, wire up and fail together, as the head sees them
+ *
+ * A job starts on all of its hosts or on none. Its first failure decides the exit status:
+ * later ones are usually our own signals.
+ */
+#pragma once
+
+#include "head/console.h"
+#include "head/pool.h"
+#include "plan/plan.h"
+
+struct job;
+
+/* Everything is borrowed for the job's life. The plan's hosts are the pool's, in order. */
+struct job_setup {
+    struct loop *loop;
+    struct console *console;
+    struct pool *pool;
+    const struct plan *plan;
+    uint32_t number;
+    struct job_share share; /* less its identity and what comes from the plan */
+    bool tag_output;
+    double timeout; /* 0 for none */
+    double grace, term_grace;
+    loop_fn *changed; /* a host is ready, or the job is over */
+    void *arg;
+};
+
+struct job *job_start(const struct job_setup *setup);
+void job_destroy(struct job *job);
+
+void job_message(struct job *job, size_t host, const struct message *message);
+void job_host_lost(struct job *job, size_t host, const char *report);
+void job_console_changed(struct job *job);
+
+/* Pass a signal on to the ranks; the job goes on. */
+void job_signal(struct job *job, int number);
+
+/* Stop it, for a reason of the launcher's. `number` is sent first; KILL skips the grace. */
+void job_stop(struct job *job, const struct error *reason, int number);
+
+/* Whether it is held up by this host's preparing. */
+bool job_awaits(const struct job *job, size_t host);
+bool job_is_starting(const struct job *job);
+bool job_is_over(const struct job *job);
+
+/* Whether every host that still has a link has confirmed that it is clean. */
+bool job_was_confirmed(const struct job *job);
+
+/* Once it is over: -1 and the report, if it failed. */
+int job_outcome(const struct job *job, struct error *err);

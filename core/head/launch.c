@@ -1,0 +1,479 @@
+/* launch.c - one run of pmlaunch: find hosts, start a pool, run one job in it, and end
+ *
+ * The phases are written in order. Each turns the loop until it has what it needs; events
+ * record what happened and wake it.
+ */
+#include "head/launch.h"
+
+#include "base/hostlist.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "head/caller.h"
+#include "head/choose.h"
+#include "head/install.h"
+#include "head/job.h"
+#include "head/signals.h"
+#include "head/stall.h"
+#include "plan/bind.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* How long agents get to exit, and then the backend to give back what it holds. */
+#define EXIT_SECONDS 5.0
+#define RELEASE_SECONDS 10.0
+
+#define JOB_NUMBER 1
+
+enum survey {
+    UNGREETED,
+    ASKED_FOR_TOPOLOGY,
+    SURVEYED
+};
+
+struct launch {
+    struct config *config;
+    struct caller_state caller;
+    struct choice choice;
+    struct loop *loop;
+    struct console *console;
+    struct signals *signals;
+    struct stall *stall;
+    struct timer *deadline;
+    struct backend *backend;
+    bool was_queued;
+    struct plan *plan;
+    struct pool *pool;
+    enum survey *surveys; /* by host */
+    size_t surveyed;
+    struct job *job;
+    struct error failure; /* the first */
+    bool output_failed;
+};
+
+/* ---- Events ---- */
+
+static void wake(void *arg)
+{
+    const struct launch *launch = arg;
+
+    loop_quit(launch->loop);
+}
+
+/* Takes over the failure. A job that is under way adds to the words, and reports them itself. */
+static void fail_by_signal(struct launch *launch, struct error *failure, int number)
+{
+    if (launch->job && !job_is_over(launch->job))
+        job_stop(launch->job, failure, number);
+    else if (!launch->failure.text)
+        error_store(&launch->failure, failure->status, xstrdup(failure->text));
+    error_clear(failure);
+    wake(launch);
+}
+
+static void fail(void *arg, struct error *failure)
+{
+    fail_by_signal(arg, failure, SIGTERM);
+}
+
+static void on_interrupt(void *arg, struct error *reason, int number)
+{
+    struct launch *launch = arg;
+    bool has_ranks = launch->job && !job_is_over(launch->job) && number != SIGKILL;
+    double grace = number == SIGTERM ? launch->config->term_grace : launch->config->grace;
+
+    console_limit_patience(launch->console, has_ranks ? grace : 0);
+    fail_by_signal(launch, reason, number);
+}
+
+static void on_forward(void *arg, int number)
+{
+    const struct launch *launch = arg;
+
+    if (launch->job)
+        job_signal(launch->job, number);
+}
+
+static void on_console_progress(void *arg)
+{
+    struct launch *launch = arg;
+    struct error failure = {0};
+
+    if (!launch->output_failed && console_check(launch->console, &failure) < 0) {
+        launch->output_failed = true;
+        fail(launch, &failure);
+    }
+    if (launch->job && !job_is_over(launch->job))
+        job_console_changed(launch->job);
+    else
+        wake(launch);
+}
+
+/* A backend's failure is news only once, and its queue stops the clock. */
+static void on_backend_news(void *arg)
+{
+    struct launch *launch = arg;
+    struct backend_news *news = launch->backend ? backend_news(launch->backend) : NULL;
+
+    if (news && news->failure.text)
+        fail(launch, &news->failure);
+    if (news && news->queued != launch->was_queued && !launch->failure.text) {
+        launch->was_queued = news->queued;
+        (news->queued ? stall_stop : stall_restart)(launch->stall);
+    }
+    wake(launch);
+}
+
+static void on_job_changed(void *arg)
+{
+    struct launch *launch = arg;
+
+    (job_is_starting(launch->job) ? stall_restart : stall_stop)(launch->stall);
+    wake(launch);
+}
+
+static void finish_survey(struct launch *launch, size_t host, const char *xml)
+{
+    struct error failure = {0};
+
+    launch->surveys[host] = SURVEYED;
+    launch->surveyed++;
+    stall_restart(launch->stall);
+    if (bind_host(launch->plan, host, pool_cpus(launch->pool, host), xml, &failure) < 0)
+        fail(launch, &failure);
+    wake(launch);
+}
+
+static void on_greeted(void *arg, size_t host)
+{
+    struct launch *launch = arg;
+
+    if (!bind_needs_topology(launch->plan, host, pool_cpus(launch->pool, host))) {
+        finish_survey(launch, host, NULL);
+        return;
+    }
+    launch->surveys[host] = ASKED_FOR_TOPOLOGY;
+    stall_restart(launch->stall);
+    pool_send(launch->pool, host, &(struct message){.type = MSG_TOPOLOGY_ASK});
+}
+
+static void on_topology(struct launch *launch, size_t host, const struct message *message)
+{
+    const char *problem = message->topology.problem;
+    struct error failure = {0};
+
+    if (launch->surveys[host] != ASKED_FOR_TOPOLOGY)
+        return;
+    if (*problem) {
+        (void)error_set(&failure, "on %s: cannot bind ranks: %s; pass --bind-to none",
+                        launch->plan->hosts[host].host->name, problem);
+        fail(launch, &failure);
+        return;
+    }
+    finish_survey(launch, host, message->topology.xml);
+}
+
+static void on_message(void *arg, size_t host, const struct message *message)
+{
+    struct launch *launch = arg;
+
+    if (message->type == MSG_TOPOLOGY)
+        on_topology(launch, host, message);
+    else if (launch->job && (message->job == JOB_NUMBER || message->type == MSG_SIGNALLED))
+        job_message(launch->job, host, message);
+}
+
+static void on_lost(void *arg, size_t host, const char *report)
+{
+    struct launch *launch = arg;
+
+    if (launch->job && host != POOL_UNKNOWN_HOST)
+        job_host_lost(launch->job, host, report);
+    else
+        fail(launch, &(struct error){STATUS_FAILURE, xstrdup(report)});
+}
+
+static char *describe_awaited(void *arg)
+{
+    struct launch *launch = arg;
+    const char *reason = launch->job ? NULL : backend_news(launch->backend)->waiting_for;
+    struct strv names = {0};
+
+    for (size_t host = 0; launch->pool && host < launch->plan->host_count; host++)
+        if (launch->job ? job_awaits(launch->job, host) : launch->surveys[host] != SURVEYED)
+            strv_add(&names, launch->plan->hosts[host].host->name);
+
+    char *hosts = hostlist_fold(&names);
+    const char *what = !launch->pool              ? "hosts from the backend"
+                       : !launch->job             ? "the agent to start on "
+                       : launch->config->activate ? "--activate to finish on "
+                                                  : "the program and directory to be found on ";
+    char *text = xformat("%s%s%s%s", what, hosts, reason ? ": " : "", reason ? reason : "");
+    free(hosts);
+    strv_clear(&names);
+    return text;
+}
+
+/* ---- Phases. One that fails returns -1, with the launch's failure set. ---- */
+
+static int begin(struct launch *launch)
+{
+    static const struct signals_handler signal_handler = {on_interrupt, on_forward};
+    static const struct stall_handler stall_handler = {describe_awaited, fail};
+    const struct config *config = launch->config;
+
+    spawn_raise_fd_limit();
+    launch->signals = signals_create(launch->loop, &launch->caller, &signal_handler, launch);
+    launch->console = console_create(launch->loop, config->level, on_console_progress, launch);
+    launch->stall =
+        stall_create(launch->loop, launch->console, config->start_timeout, &stall_handler, launch);
+    launch->deadline = timer_new(launch->loop, wake, launch);
+    if (choose_backend(&launch->choice, config, &launch->failure) < 0)
+        return -1;
+    console_say(launch->console, LEVEL_DETAIL, "using the backend %s", launch->choice.table.name);
+    launch->backend =
+        backend_create(&(struct backend_setup){launch->loop, launch->console, config->settings,
+                                               &launch->choice.table, &launch->choice.request,
+                                               on_backend_news, launch},
+                       &launch->failure);
+    return launch->backend ? 0 : -1;
+}
+
+/* Leaves `hosts` NULL for a dry run that has none yet. */
+static int find_hosts(struct launch *launch, const struct hosts **hosts)
+{
+    struct hosts *named = &launch->config->hosts;
+    const struct backend_news *news = backend_news(launch->backend);
+    char own_name[HOST_NAME_MAX + 1] = "";
+
+    *hosts = named;
+    stall_restart(launch->stall);
+    if (!backend_ask_for_hosts(launch->backend)) {
+        gethostname(own_name, HOST_NAME_MAX);
+        if (!named->count)
+            hosts_add(named, *own_name ? own_name : "localhost")->share = 1;
+        return 0;
+    }
+    while (!news->hosts_done && !launch->failure.text)
+        loop_run(launch->loop);
+    if (launch->failure.text)
+        return -1;
+    if (news->hosts.count && named->count)
+        return hosts_choose_from(named, &news->hosts, &launch->failure);
+    *hosts = news->hosts.count ? &news->hosts : NULL;
+    if (!*hosts && !launch->config->dry_run)
+        return error_set(&launch->failure, "the backend %s has no hosts",
+                         launch->choice.table.name);
+    return 0;
+}
+
+static int make_plan(struct launch *launch, const struct hosts *hosts)
+{
+    uint32_t reader = launch->config->stdin_rank;
+
+    launch->plan = plan_create(&launch->config->placement, hosts, &launch->failure);
+    if (!launch->plan)
+        return -1;
+    if (reader != STDIN_ALL && reader != STDIN_NONE && reader >= launch->plan->size)
+        return error_set(&launch->failure, "--stdin %u names no rank: the last is %u", reader,
+                         launch->plan->size - 1);
+    return 0;
+}
+
+static bool plan_needs_hosts(const struct plan *plan)
+{
+    for (size_t host = 0; host < plan->host_count; host++)
+        if (bind_is_wanted(plan, host))
+            return true;
+    return false;
+}
+
+static int start_pool(struct launch *launch)
+{
+    static const struct pool_handler handler = {on_greeted, on_message, on_lost, wake};
+    const struct plan *plan = launch->plan;
+    const struct host **hosts = xcalloc(plan->host_count, sizeof(struct host *));
+    const char *chosen_agent = settings_get(launch->config->settings, "agent.path");
+    char *agent = chosen_agent ? xstrdup(chosen_agent) : install_agent();
+    struct strv env = {0};
+
+    for (size_t host = 0; host < plan->host_count; host++)
+        hosts[host] = plan->hosts[host].host;
+    strv_add_all(&env, strv_array(&launch->caller.env));
+    strv_add_all(&env, strv_array(&launch->caller.account_env));
+    launch->surveys = xcalloc(plan->host_count, sizeof(*launch->surveys));
+    stall_restart(launch->stall);
+    launch->pool =
+        pool_create(&(struct pool_setup){launch->loop, launch->backend, hosts, plan->host_count,
+                                         agent, strv_array(&env), &handler, launch},
+                    &launch->failure);
+    free(hosts);
+    free(agent);
+    strv_clear(&env);
+    while (launch->surveyed < plan->host_count && !launch->failure.text)
+        loop_run(launch->loop);
+    return launch->failure.text ? -1 : 0;
+}
+
+static struct job_share share_of(const struct launch *launch)
+{
+    const struct config *config = launch->config;
+    const struct backend_news *news = backend_news(launch->backend);
+    struct job_share share = launch->caller.share;
+
+    share.argv = strv_array(&config->argv);
+    share.use_shell = config->use_shell;
+    share.shell = settings_get(config->settings, "shell");
+    share.activate = config->activate;
+    share.directory = launch->caller.directory;
+    share.inherit = !config->env_none;
+    share.caller_env = config->env_none ? NULL : strv_array(&launch->caller.env);
+    share.scheduled = news->has_exported;
+    share.exported_env = strv_array(&news->exported_env);
+    share.user_env = strv_array(&config->user_env);
+    share.stdin_rank = config->stdin_rank;
+    share.pmix_mode = config->pmix_mode;
+    return share;
+}
+
+static void run_job(struct launch *launch)
+{
+    const struct config *config = launch->config;
+
+    launch->job = job_start(&(struct job_setup){
+        .loop = launch->loop,
+        .console = launch->console,
+        .pool = launch->pool,
+        .plan = launch->plan,
+        .number = JOB_NUMBER,
+        .share = share_of(launch),
+        .tag_output = config->tag_output,
+        .timeout = config->timeout,
+        .grace = config->grace,
+        .term_grace = config->term_grace,
+        .changed = on_job_changed,
+        .arg = launch,
+    });
+    while (!job_is_over(launch->job))
+        loop_run(launch->loop);
+    job_outcome(launch->job, &launch->failure);
+}
+
+static void show_preview(struct launch *launch, preview_fn *show)
+{
+    char *text = show(launch->config, &(struct preview){launch->choice.table.name,
+                                                        launch->caller.directory, launch->plan});
+
+    console_output(launch->console, STREAM_OUT, 0, NULL, (struct bytes){text, strlen(text)});
+    free(text);
+}
+
+static void run_phases(struct launch *launch, preview_fn *show)
+{
+    bool dry_run = launch->config->dry_run;
+    const struct hosts *hosts = NULL;
+
+    if (begin(launch) < 0 || find_hosts(launch, &hosts) < 0
+        || (hosts && make_plan(launch, hosts) < 0)
+        || (hosts && (!dry_run || plan_needs_hosts(launch->plan)) && start_pool(launch) < 0))
+        return;
+    if (dry_run)
+        show_preview(launch, show);
+    else
+        run_job(launch);
+}
+
+static bool agents_are_gone(const struct launch *launch)
+{
+    return pool_is_gone(launch->pool);
+}
+
+static bool backend_is_finished(const struct launch *launch)
+{
+    return backend_is_idle(launch->backend);
+}
+
+static bool await(struct launch *launch, bool (*done)(const struct launch *), double seconds)
+{
+    timer_start(launch->deadline, seconds);
+    while (!done(launch) && timer_is_running(launch->deadline))
+        loop_run(launch->loop);
+    timer_stop(launch->deadline);
+    return done(launch);
+}
+
+/* Agents that are stuck, or have not come, will not hear the link close. */
+static void dismiss_hosts(struct launch *launch)
+{
+    if (launch->pool) {
+        bool all_listen = launch->surveyed == launch->plan->host_count
+                          && (!launch->job || job_was_confirmed(launch->job));
+        pool_close(launch->pool);
+        if (!await(launch, agents_are_gone, all_listen ? EXIT_SECONDS : 0)) {
+            backend_kill_agents(launch->backend);
+            await(launch, agents_are_gone, EXIT_SECONDS);
+        }
+    }
+    backend_release(launch->backend);
+    if (!await(launch, backend_is_finished, RELEASE_SECONDS))
+        console_say(launch->console, LEVEL_ERROR,
+                    "the backend %s did not finish in time; check that it has left nothing",
+                    launch->choice.table.name);
+}
+
+static void drain_console(struct launch *launch)
+{
+    while (!console_is_drained(launch->console))
+        loop_run(launch->loop);
+}
+
+/* Output can still be lost while it drains, and that must not pass for success. */
+static int end(struct launch *launch)
+{
+    bool reported = launch->failure.text;
+
+    stall_stop(launch->stall);
+    if (reported)
+        console_say(launch->console, LEVEL_ERROR, "%s", launch->failure.text);
+    if (launch->backend)
+        dismiss_hosts(launch);
+    drain_console(launch);
+    on_console_progress(launch);
+    if (!reported && launch->failure.text)
+        console_say(launch->console, LEVEL_ERROR, "%s", launch->failure.text);
+    drain_console(launch);
+    return launch->failure.status;
+}
+
+static void launch_clear(struct launch *launch)
+{
+    job_destroy(launch->job);
+    pool_destroy(launch->pool);
+    plan_destroy(launch->plan);
+    backend_destroy(launch->backend);
+    stall_destroy(launch->stall);
+    timer_destroy(launch->deadline);
+    console_destroy(launch->console);
+    signals_destroy(launch->signals);
+    loop_destroy(launch->loop);
+    choice_clear(&launch->choice);
+    caller_clear(&launch->caller);
+    error_clear(&launch->failure);
+    free(launch->surveys);
+}
+
+int launch_run(struct config *config, preview_fn *show, struct error *err)
+{
+    struct launch launch = {.config = config};
+    int status = -1;
+
+    if (caller_note(&launch.caller, config->directory, err) == 0
+        && (launch.loop = loop_create(err))) {
+        run_phases(&launch, show);
+        status = end(&launch);
+    }
+    launch_clear(&launch);
+    return status;
+}

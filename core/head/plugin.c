@@ -1,0 +1,167 @@
+/* plugin.c - find and load backend plugins */
+#include "head/plugin.h"
+
+#include "base/module.h"
+#include "head/install.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FILE_PREFIX "pmlaunch-backend-"
+#define FILE_SUFFIX ".so"
+
+/* The last member that every backend has. */
+#define SMALLEST_TABLE (offsetof(struct pmlaunch_backend, kill) + sizeof(void (*)(void)))
+
+void plugin_copy_sized(void *ours, size_t size, const void *theirs)
+{
+    size_t their_size = *(const size_t *)theirs;
+
+    memset(ours, 0, size);
+    memcpy(ours, theirs, their_size < size ? their_size : size);
+}
+
+static ssize_t find_name(const struct plugin_index *index, const char *name)
+{
+    for (size_t i = 0; i < index->names.count; i++)
+        if (strcmp(index->names.items[i], name) == 0)
+            return (ssize_t)i;
+    return -1;
+}
+
+static int is_backend_file(const struct dirent *entry)
+{
+    size_t length = strlen(entry->d_name);
+
+    return length > strlen(FILE_PREFIX FILE_SUFFIX)
+           && strncmp(entry->d_name, FILE_PREFIX, strlen(FILE_PREFIX)) == 0
+           && strcmp(entry->d_name + length - strlen(FILE_SUFFIX), FILE_SUFFIX) == 0;
+}
+
+static void scan_folder(struct plugin_index *index, const char *folder)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_backend_file, alphasort);
+
+    for (int i = 0; i < count; i++) {
+        const char *file = entries[i]->d_name;
+        char *name =
+            xstrndup(file + strlen(FILE_PREFIX), strlen(file) - strlen(FILE_PREFIX FILE_SUFFIX));
+        if (find_name(index, name) < 0) {
+            strv_add(&index->names, name);
+            strv_add_owned(&index->paths, xformat("%s/%s", folder, file));
+        }
+        free(name);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+int plugin_index_build(struct plugin_index *index, const struct settings *settings,
+                       struct error *err)
+{
+    const char *lists[] = {getenv("PMLAUNCH_PLUGIN_PATH"), settings_get(settings, "plugin.path")};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        strv_add_split(&index->folders, lists[i] ? lists[i] : "", ":");
+    strv_add_owned(&index->folders, install_plugin_folder());
+    for (size_t i = 0; i < index->folders.count; i++) {
+        const char *folder = index->folders.items[i];
+        if (folder[0] != '/')
+            return error_set(err,
+                             "the plugin folder '%s' must be an absolute path, so that code "
+                             "is never loaded from the current directory",
+                             folder);
+        scan_folder(index, folder);
+    }
+    return 0;
+}
+
+void plugin_index_clear(struct plugin_index *index)
+{
+    strv_clear(&index->folders);
+    strv_clear(&index->names);
+    strv_clear(&index->paths);
+}
+
+static int check_table(const struct pmlaunch_backend *table, const char *name, const char *path,
+                       struct error *err)
+{
+    if (table->abi != PMLAUNCH_ABI)
+        return error_set(err, "%s is built for plugin ABI %u, not %d; rebuild it", path, table->abi,
+                         PMLAUNCH_ABI);
+    if (table->size < SMALLEST_TABLE)
+        return error_set(err, "the table in %s is too short, at %zu bytes", path, table->size);
+    if (!table->name || strcmp(table->name, name) != 0)
+        return error_set(err, "%s calls itself '%s'", path, table->name ? table->name : "");
+    if (!table->create || !table->destroy || !table->spawn || !table->wait || !table->kill)
+        return error_set(err, "%s lacks one of create, destroy, spawn, wait and kill", path);
+    return 0;
+}
+
+static int load(const struct plugin_index *index, size_t i, struct pmlaunch_backend *table,
+                struct error *err)
+{
+    const char *name = index->names.items[i];
+    const char *path = index->paths.items[i];
+    const void *theirs = module_load(path, "pmlaunch_backend", err);
+
+    if (theirs)
+        plugin_copy_sized(table, sizeof(*table), theirs);
+    if (!theirs || check_table(table, name, path, err) < 0)
+        return error_prefix(err, "cannot load the backend %s", name);
+    return 0;
+}
+
+/* A broken plugin is not skipped: it might be the one for the allocation that we are in. */
+static int detect(const struct plugin_index *index, const struct pmlaunch_request *request,
+                  struct pmlaunch_backend *table, struct error *err)
+{
+    int strongest = 0;
+
+    for (size_t i = 0; i < index->names.count; i++) {
+        struct pmlaunch_backend candidate;
+        if (load(index, i, &candidate, err) < 0)
+            return error_set(err, "%s; mend it, or choose another with --backend", err->text);
+
+        int claim = candidate.detect ? candidate.detect(request) : 0;
+        if (claim > strongest) {
+            strongest = claim;
+            *table = candidate;
+        }
+    }
+    return strongest > 0;
+}
+
+static int explain_absence(const struct plugin_index *index, const char *name, struct error *err)
+{
+    char *folders = strv_join(&index->folders, ":");
+    char *names = strv_join(&index->names, ", ");
+
+    if (!*names)
+        (void)error_set(err, "there is no backend plugin in %s; reinstall pmlaunch", folders);
+    else if (name)
+        (void)error_set(err, "there is no backend '%s' in %s; choose one of %s", name, folders,
+                        names);
+    else
+        (void)error_set(err,
+                        "no backend offers to reach these hosts; choose one of %s with "
+                        "--backend",
+                        names);
+    free(folders);
+    free(names);
+    return -1;
+}
+
+int plugin_load_backend(const struct plugin_index *index, const char *name,
+                        const struct pmlaunch_request *request, struct pmlaunch_backend *table,
+                        struct error *err)
+{
+    if (name) {
+        ssize_t i = find_name(index, name);
+        return i < 0 ? explain_absence(index, name, err) : load(index, (size_t)i, table, err);
+    }
+    int found = detect(index, request, table, err);
+    return found < 0 ? -1 : found ? 0 : explain_absence(index, NULL, err);
+}

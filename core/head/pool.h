@@ -1,0 +1,48 @@
+/* pool.h - a set of running agents, one for each host, and the links to them */
+#pragma once
+
+#include "head/backend.h"
+
+struct pool;
+
+/* An agent that called back, and was lost before it said which host it is. */
+#define POOL_UNKNOWN_HOST SIZE_MAX
+
+struct pool_handler {
+    void (*greeted)(void *arg, size_t host);
+    void (*message)(void *arg, size_t host, const struct message *message);
+
+    /* An agent never came, or went before pool_close. `report` names the host and the cause. */
+    void (*lost)(void *arg, size_t host, const char *report);
+
+    /* An agent is gone, after pool_close. */
+    void (*left)(void *arg);
+};
+
+struct pool_setup {
+    struct loop *loop;
+    struct backend *backend;
+    const struct host *const *hosts; /* the list is borrowed for the call, the hosts for good */
+    size_t host_count;
+    const char *agent_path;
+    const char *const *env;
+    const struct pool_handler *handler;
+    void *arg;
+};
+
+/* Begin starting the agents. Destroy the pool only after the last turn of the loop. */
+struct pool *pool_create(const struct pool_setup *setup, struct error *err);
+void pool_destroy(struct pool *pool);
+
+/* The CPUs in the agent's affinity mask; 0 until it has greeted. */
+unsigned pool_cpus(const struct pool *pool, size_t host);
+
+/* The address at which the other hosts are likeliest to reach this one. */
+const char *pool_address(const struct pool *pool, size_t host);
+
+/* Dropped if the host has no link. */
+void pool_send(struct pool *pool, size_t host, const struct message *message);
+
+/* Close every link, which tells the agents to clean up and exit. */
+void pool_close(struct pool *pool);
+bool pool_is_gone(const struct pool *pool);

@@ -1,0 +1,266 @@
+/* settings.c - keys and values from the command line, the environment and the settings files */
+#include "head/settings.h"
+
+#include "base/env.h"
+#include "base/text.h"
+#include "base/textfile.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#define VARIABLE_PREFIX "PMLAUNCH_SET_"
+
+struct setting {
+    STAILQ_ENTRY(setting) entry;
+    char *key, *value, *origin;
+};
+
+struct settings {
+    STAILQ_HEAD(, setting) all; /* strongest first */
+};
+
+struct settings *settings_create(void)
+{
+    struct settings *settings = xcalloc(1, sizeof(*settings));
+
+    STAILQ_INIT(&settings->all);
+    return settings;
+}
+
+void settings_destroy(struct settings *settings)
+{
+    if (!settings)
+        return;
+    for (struct setting *each = STAILQ_FIRST(&settings->all), *next; each; each = next) {
+        next = STAILQ_NEXT(each, entry);
+        free(each->key);
+        free(each->value);
+        free(each->origin);
+        free(each);
+    }
+    free(settings);
+}
+
+void settings_set(struct settings *settings, const char *key, const char *value, const char *origin)
+{
+    struct setting *setting = xcalloc(1, sizeof(*setting));
+
+    *setting = (struct setting){.key = xstrdup(key), .value = xstrdup(value)};
+    setting->origin = xstrdup(origin);
+    STAILQ_INSERT_HEAD(&settings->all, setting, entry);
+}
+
+/* A variable's name cannot hold '.' or '-', so keys do not tell those from '_'. */
+static int fold(char c)
+{
+    return c == '.' || c == '-' ? '_' : tolower((unsigned char)c);
+}
+
+/* What follows `start` in the key, or NULL if it starts otherwise. */
+static const char *key_after(const char *key, const char *start)
+{
+    for (; *start; start++, key++)
+        if (fold(*key) != fold(*start))
+            return NULL;
+    return key;
+}
+
+static bool is_key(const char *key, const char *other)
+{
+    const char *rest = key_after(key, other);
+
+    return rest && !*rest;
+}
+
+static const struct setting *find(const struct settings *settings, const char *key)
+{
+    const struct setting *setting;
+
+    for (setting = STAILQ_FIRST(&settings->all); setting; setting = STAILQ_NEXT(setting, entry))
+        if (is_key(setting->key, key))
+            return *setting->value ? setting : NULL;
+    return NULL;
+}
+
+/* ---- Sources ---- */
+
+struct file_reader {
+    struct settings *settings;
+    const char *path, *rest;
+    int line, too_long;
+};
+
+/* inih would take an indented line for a continuation, and split a long one in two. */
+static char *next_line(char *buffer, int size, void *arg)
+{
+    struct file_reader *reader = arg;
+    const char *line = reader->rest + strspn(reader->rest, " \t");
+    size_t length = strcspn(line, "\n");
+
+    if (!*line)
+        return NULL;
+    reader->line++;
+    reader->rest = line + length + 1;
+    for (size_t i = 0; i < length; i++)
+        if (line[i] == '#' && (i == 0 || isblank((unsigned char)line[i - 1])))
+            length = i;
+    if (length >= (size_t)size - 1 && line[0] != ';') {
+        reader->too_long = size - 2;
+        return NULL;
+    }
+    snprintf(buffer, (size_t)size, "%.*s", (int)length, line);
+    return buffer;
+}
+
+static int take_pair(void *arg, const char *section, const char *name, const char *value)
+{
+    const struct file_reader *reader = arg;
+    size_t length = strlen(value);
+    bool quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
+    char *group = xstrdup(section);
+    char *key = xformat("%s%s%s", text_trim(group), *section ? "." : "", name);
+    char *bare = quoted ? xstrndup(value + 1, length - 2) : xstrdup(value);
+    char *origin = xformat("%s:%d", reader->path, reader->line);
+
+    settings_set(reader->settings, key, bare, origin);
+    free(group);
+    free(key);
+    free(bare);
+    free(origin);
+    return 1;
+}
+
+static int load_file(struct settings *settings, const char *path, struct error *err)
+{
+    /* A home that we may not enter is common under sudo and in containers. */
+    if (access(path, F_OK) < 0)
+        return 0;
+
+    char *text = textfile_read(path, err);
+    if (!text)
+        return -1;
+
+    struct file_reader reader = {.settings = settings_create(), .path = path, .rest = text};
+    int bad_line = ini_parse_stream(next_line, &reader, take_pair, &reader);
+    STAILQ_CONCAT(&settings->all, &reader.settings->all);
+    settings_destroy(reader.settings);
+    free(text);
+    if (bad_line)
+        return error_set(err, "%s:%d: expected 'key = value' or '[section]'", path, bad_line);
+    if (reader.too_long)
+        return error_set(err, "%s:%d: the line is longer than %d bytes", path, reader.line,
+                         reader.too_long);
+    return 0;
+}
+
+static void load_variables(struct settings *settings, const char *const *env)
+{
+    struct settings *found = settings_create();
+
+    for (; *env; env++) {
+        const char *equals = strchr(*env, '=');
+        if (!equals || strncmp(*env, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+            continue;
+        char *name = xstrndup(*env, (size_t)(equals - *env));
+        char *key = xstrdup(name + strlen(VARIABLE_PREFIX));
+        for (char *c = key; *c; c++)
+            *c = (char)fold(*c);
+        settings_set(found, key, equals + 1, name);
+        free(name);
+        free(key);
+    }
+    STAILQ_CONCAT(&settings->all, &found->all);
+    settings_destroy(found);
+}
+
+int settings_load(struct settings *settings, const char *const *env, const char *site_file,
+                  struct error *err)
+{
+    const char *config = env_get(env, "XDG_CONFIG_HOME");
+    const char *home = env_get(env, "HOME");
+    char *user_file = config && config[0] == '/' ? xformat("%s/pmlaunch/pmlaunch.conf", config)
+                      : home ? xformat("%s/.config/pmlaunch/pmlaunch.conf", home)
+                             : NULL;
+
+    load_variables(settings, env);
+
+    int result = user_file ? load_file(settings, user_file, err) : 0;
+    free(user_file);
+    return result < 0 ? -1 : load_file(settings, site_file, err);
+}
+
+/* ---- Values ---- */
+
+const char *settings_get(const struct settings *settings, const char *key)
+{
+    const struct setting *setting = find(settings, key);
+
+    return setting ? setting->value : NULL;
+}
+
+int settings_get_seconds(const struct settings *settings, const char *key, double *out,
+                         struct error *err)
+{
+    const struct setting *setting = find(settings, key);
+
+    if (setting && text_to_seconds(setting->value, out, err) < 0)
+        return error_prefix(err, "%s", setting->origin);
+    return 0;
+}
+
+int settings_get_choice(const struct settings *settings, const char *key,
+                        const char *const *choices, unsigned *out, struct error *err)
+{
+    const struct setting *setting = find(settings, key);
+    struct strv all = {0};
+
+    if (!setting)
+        return 0;
+    for (unsigned i = 0; choices[i]; i++) {
+        if (strcasecmp(choices[i], setting->value) == 0) {
+            *out = i;
+            return 0;
+        }
+    }
+    strv_add_all(&all, choices);
+    char *list = strv_join(&all, ", ");
+    (void)error_set(err, "%s: %s cannot be '%s'; choose one of %s", setting->origin, key,
+                    setting->value, list);
+    free(list);
+    strv_clear(&all);
+    return -1;
+}
+
+static bool is_acceptable(const char *key, const char *const *known, const char *const *unchecked)
+{
+    for (; *known; known++)
+        if (is_key(key, *known))
+            return true;
+    for (; *unchecked; unchecked++) {
+        const char *rest = key_after(key, *unchecked);
+        if (rest && fold(*rest) == '_')
+            return true;
+    }
+    return false;
+}
+
+int settings_check(const struct settings *settings, const char *const *known,
+                   const char *const *unchecked, struct error *err)
+{
+    for (const struct setting *setting = STAILQ_FIRST(&settings->all); setting;
+         setting = STAILQ_NEXT(setting, entry)) {
+        if (is_acceptable(setting->key, known, unchecked))
+            continue;
+
+        const char *nearest = text_nearest(setting->key, known);
+        return error_set(err, "%s: unknown setting '%s'%s%s%s", setting->origin, setting->key,
+                         nearest ? "; did you mean " : "", nearest ? nearest : "",
+                         nearest ? "?" : "");
+    }
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* settings.h - keys and values from the command line, the environment and the settings files
+ *
+ * That is also their order of precedence, with the user's file before the site's.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+struct settings;
+
+struct settings *settings_create(void);
+void settings_destroy(struct settings *settings);
+
+/* From the command line. `origin` names the option, for messages. */
+void settings_set(struct settings *settings, const char *key, const char *value,
+                  const char *origin);
+
+/* Add the PMLAUNCH_SET_ variables, then the user's file and the site's if they exist. */
+int settings_load(struct settings *settings, const char *const *env, const char *site_file,
+                  struct error *err);
+
+/* NULL if it is unset or empty. */
+const char *settings_get(const struct settings *settings, const char *key);
+
+/* These leave `out` alone if the key is unset. A choice is an index into a NULL-ended list. */
+int settings_get_seconds(const struct settings *settings, const char *key, double *out,
+                         struct error *err);
+int settings_get_choice(const struct settings *settings, const char *key,
+                        const char *const *choices, unsigned *out, struct error *err);
+
+/* Fail on a key that is not in `known`, unless its section is in `unchecked`. */
+int settings_check(const struct settings *settings, const char *const *known,
+                   const char *const *unchecked, struct error *err);

@@ -1,0 +1,20 @@
+/* signals.h - what each signal that the head receives means */
+#pragma once
+
+#include "base/loop.h"
+#include "head/caller.h"
+
+struct signals;
+
+struct signals_handler {
+    /* End the launch, sending ranks this signal first. Takes over the reason. */
+    void (*interrupt)(void *arg, struct error *reason, int number);
+
+    /* Send ranks this signal, and go on. */
+    void (*forward)(void *arg, int number);
+};
+
+/* Leaves alone those that the caller ignores. Call it before any thread starts. */
+struct signals *signals_create(struct loop *loop, const struct caller_state *caller,
+                               const struct signals_handler *handler, void *arg);
+void signals_destroy(struct signals *signals);

@@ -1,0 +1,154 @@
+/* sink.c - write to our standard output or error without ever blocking the loop */
+#include "head/sink.h"
+
+#include "base/buf.h"
+#include "base/files.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#define PIECE_SIZE ((size_t)64 << 10)
+
+struct sink {
+    struct loop *loop;
+    int fd;
+    loop_fn *progress;
+    void *arg;
+    int bell; /* an eventfd */
+    struct watch *bell_watch;
+    bool has_thread;
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t work;
+    struct buf queue;
+    struct sink_state state;
+    bool closing, writing;
+};
+
+static void fail_locked(struct sink *sink, int failure)
+{
+    if (!sink->state.failure)
+        sink->state.failure = failure;
+    sink->state.backlog = 0;
+    buf_clear(&sink->queue);
+}
+
+static void write_batch_locked(struct sink *sink, struct buf *batch)
+{
+    while (batch->size && !sink->state.failure) {
+        size_t size = MIN(batch->size, PIECE_SIZE);
+
+        sink->writing = true;
+        pthread_mutex_unlock(&sink->lock);
+        int failure = fd_write_all(sink->fd, batch->data, size) < 0 ? errno : 0;
+        pthread_mutex_lock(&sink->lock);
+        sink->writing = false;
+
+        buf_consume(batch, size);
+        if (failure || sink->state.failure) {
+            fail_locked(sink, failure);
+        } else {
+            sink->state.backlog -= size;
+            sink->state.written += size;
+        }
+        eventfd_write(sink->bell, 1);
+    }
+}
+
+static void *writer_main(void *arg)
+{
+    struct sink *sink = arg;
+    struct buf batch = {0};
+
+    pthread_mutex_lock(&sink->lock);
+    while (!sink->closing && !sink->state.failure) {
+        if (!sink->queue.size) {
+            pthread_cond_wait(&sink->work, &sink->lock);
+            continue;
+        }
+        struct buf spare = batch;
+        batch = sink->queue;
+        sink->queue = spare;
+        write_batch_locked(sink, &batch);
+    }
+    pthread_mutex_unlock(&sink->lock);
+    buf_clear(&batch);
+    return NULL;
+}
+
+static void bell_rang(void *arg)
+{
+    struct sink *sink = arg;
+
+    eventfd_read(sink->bell, &(eventfd_t){0});
+    sink->progress(sink->arg);
+}
+
+struct sink *sink_create(struct loop *loop, int fd, loop_fn *progress, void *arg)
+{
+    struct sink *sink = xcalloc(1, sizeof(*sink));
+
+    *sink = (struct sink){.loop = loop, .fd = fd, .progress = progress, .arg = arg};
+    pthread_mutex_init(&sink->lock, NULL);
+    pthread_cond_init(&sink->work, NULL);
+    sink->bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (sink->bell >= 0)
+        sink->bell_watch = watch_reader(loop, sink->bell, bell_rang, sink);
+    return sink;
+}
+
+void sink_destroy(struct sink *sink)
+{
+    if (!sink)
+        return;
+    watch_destroy(sink->bell_watch);
+    pthread_mutex_lock(&sink->lock);
+    bool stuck = sink->writing;
+    sink->closing = true;
+    pthread_cond_signal(&sink->work);
+    pthread_mutex_unlock(&sink->lock);
+    if (stuck)
+        return; /* it stays with its thread until the process exits */
+    if (sink->has_thread)
+        pthread_join(sink->thread, NULL);
+    fd_close(&sink->bell);
+    buf_clear(&sink->queue);
+    free(sink);
+}
+
+void sink_write(struct sink *sink, const char *data, size_t size)
+{
+    if (!sink->has_thread && sink->bell >= 0)
+        sink->has_thread = pthread_create(&sink->thread, NULL, writer_main, sink) == 0;
+
+    pthread_mutex_lock(&sink->lock);
+    if (!sink->state.failure) {
+        buf_append(&sink->queue, data, size);
+        sink->state.backlog += size;
+        pthread_cond_signal(&sink->work);
+    }
+    /* At the limit of processes, blocking is better than hiding the message that says so. */
+    if (!sink->has_thread)
+        write_batch_locked(sink, &sink->queue);
+    pthread_mutex_unlock(&sink->lock);
+}
+
+struct sink_state sink_state(struct sink *sink)
+{
+    pthread_mutex_lock(&sink->lock);
+    struct sink_state state = sink->state;
+    pthread_mutex_unlock(&sink->lock);
+    return state;
+}
+
+void sink_abandon(struct sink *sink)
+{
+    pthread_mutex_lock(&sink->lock);
+    fail_locked(sink, ECANCELED);
+    pthread_mutex_unlock(&sink->lock);
+    eventfd_write(sink->bell, 1);
+}

@@ -1,0 +1,156 @@
+/* streams.c - a job's output and input at the head, and the credit that bounds them */
+#include "head/streams.h"
+
+#include "head/input.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CREDIT_BATCH (OUTPUT_WINDOW / 4)
+
+struct account {
+    uint32_t owed[STREAM_COUNT];
+    bool reads_input;
+    int64_t input_credit;
+};
+
+struct streams {
+    struct streams_setup setup;
+    struct account *accounts; /* by host */
+    bool withholding[STREAM_COUNT];
+    bool had_output;
+    struct input *input;
+};
+
+struct streams *streams_create(const struct streams_setup *setup)
+{
+    const struct plan *plan = setup->plan;
+    struct streams *streams = xcalloc(1, sizeof(*streams));
+
+    streams->setup = *setup;
+    streams->accounts = xcalloc(plan->host_count, sizeof(*streams->accounts));
+    for (size_t host = 0; host < plan->host_count; host++) {
+        streams->accounts[host].input_credit = INPUT_WINDOW;
+        streams->accounts[host].reads_input =
+            setup->stdin_rank == STDIN_ALL
+            || (setup->stdin_rank < plan->size && plan_host_of(plan, setup->stdin_rank) == host);
+    }
+    return streams;
+}
+
+void streams_destroy(struct streams *streams)
+{
+    if (!streams)
+        return;
+    input_destroy(streams->input);
+    free(streams->accounts);
+    free(streams);
+}
+
+/* ---- Output ---- */
+
+static void repay(struct streams *streams, size_t host, enum stream which)
+{
+    uint32_t *owed = &streams->accounts[host].owed[which];
+    struct message credit = {.type = MSG_OUTPUT_CREDIT, .credit = {which, *owed}};
+
+    if (*owed < CREDIT_BATCH)
+        return;
+    *owed = 0;
+    streams->setup.send(streams->setup.arg, host, &credit);
+}
+
+void streams_give_credit(struct streams *streams)
+{
+    for (int which = 0; which < STREAM_COUNT; which++) {
+        if (!streams->withholding[which] || !console_has_room(streams->setup.console, which))
+            continue;
+        streams->withholding[which] = false;
+        for (size_t host = 0; host < streams->setup.plan->host_count; host++)
+            repay(streams, host, which);
+    }
+}
+
+static void take_output(struct streams *streams, size_t host, const struct message *message)
+{
+    const struct streams_setup *setup = &streams->setup;
+    uint32_t rank = message->stream.rank;
+    enum stream which = message->stream.which;
+    bool is_exact = setup->plan->size == 1 && !setup->tag;
+    char tag[16];
+
+    snprintf(tag, sizeof(tag), "[%u] ", rank);
+    console_output(setup->console, which, is_exact ? 0 : (uint64_t)rank * STREAM_COUNT + which,
+                   setup->tag ? tag : NULL, message->stream.data);
+    streams->had_output = true;
+    streams->accounts[host].owed[which] += (uint32_t)message->stream.data.size;
+    if (console_has_room(setup->console, which))
+        repay(streams, host, which);
+    else
+        streams->withholding[which] = true;
+}
+
+bool streams_were_busy(struct streams *streams)
+{
+    bool busy =
+        streams->had_output || streams->withholding[STREAM_OUT] || streams->withholding[STREAM_ERR];
+
+    streams->had_output = false;
+    return busy;
+}
+
+/* ---- Input ---- */
+
+/* Read while some host wants it, and the slowest of them has room. */
+static void pace_input(struct streams *streams)
+{
+    bool wanted = false;
+    bool has_room = true;
+
+    for (size_t host = 0; host < streams->setup.plan->host_count; host++) {
+        const struct account *account = &streams->accounts[host];
+        wanted = wanted || account->reads_input;
+        has_room = has_room && (!account->reads_input || account->input_credit > 0);
+    }
+    if (streams->input)
+        input_enable(streams->input, wanted && has_room);
+}
+
+static void on_input(void *arg, struct bytes data, int failure)
+{
+    struct streams *streams = arg;
+    struct message message = {.type = MSG_INPUT, .stream = {.data = data}};
+
+    if (failure)
+        console_say(streams->setup.console, LEVEL_ERROR, "cannot read standard input: %s",
+                    strerror(failure));
+    for (size_t host = 0; host < streams->setup.plan->host_count; host++) {
+        if (streams->accounts[host].reads_input) {
+            streams->accounts[host].input_credit -= (int64_t)data.size;
+            streams->setup.send(streams->setup.arg, host, &message);
+        }
+    }
+    pace_input(streams);
+}
+
+int streams_start_input(struct streams *streams, struct error *err)
+{
+    if (streams->setup.stdin_rank == STDIN_NONE)
+        return 0;
+    streams->input = input_create(streams->setup.loop, on_input, streams, err);
+    return streams->input ? 0 : -1;
+}
+
+void streams_message(struct streams *streams, size_t host, const struct message *message)
+{
+    struct account *account = &streams->accounts[host];
+
+    if (message->type == MSG_OUTPUT) {
+        take_output(streams, host, message);
+        return;
+    }
+    account->input_credit += message->credit.size;
+    account->reads_input = account->reads_input && message->credit.size > 0;
+    pace_input(streams);
+}

@@ -1,0 +1,234 @@
+/* callback.c - the two ends of a call-back link, up to the end of its handshake
+ *
+ * The listener ends the handshake with one byte. The dialer waits for it, so that a dialer
+ * which a busy gate dropped knows to try again, and no frame arrives before there is a link.
+ */
+#include "link/callback.h"
+
+#include "base/files.h"
+#include "link/gate.h"
+#include "link/net.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DIAL_SECONDS 30
+#define DIAL_ROUNDS 20
+#define REDIAL_MILLISECONDS 100
+
+/* ---- Listening ---- */
+
+struct listener {
+    struct gate *gate;
+    const unsigned char *secret;
+    listener_fn *fn;
+    void *arg;
+};
+
+static int judge(void *arg, struct caller *caller)
+{
+    struct listener *listener = arg;
+    struct buf reply = {0};
+
+    if (!caller->state)
+        caller->state = cipher_create(listener->secret, CIPHER_LISTENER);
+
+    int verdict = cipher_handshake(caller->state, &caller->received, &reply);
+    if (verdict > 0)
+        buf_append(&reply, "+", 1);
+    if (verdict >= 0 && (buf_flush(&reply, caller->fd) < 0 || reply.size))
+        verdict = -1;
+    buf_clear(&reply);
+    if (verdict > 0)
+        listener->fn(listener->arg, caller->fd, caller->state);
+    return verdict;
+}
+
+static void forget(void *state)
+{
+    cipher_destroy(state);
+}
+
+struct listener *listener_create(struct loop *loop, const unsigned char secret[SECRET_SIZE],
+                                 size_t expected, listener_fn *fn, void *arg, struct error *err)
+{
+    static const struct gate_judge by_secret = {judge, forget};
+    struct listener *listener = xcalloc(1, sizeof(*listener));
+
+    *listener = (struct listener){.secret = secret, .fn = fn, .arg = arg};
+    listener->gate = gate_create(loop, false, expected, &by_secret, listener, err);
+    if (listener->gate)
+        return listener;
+    free(listener);
+    return NULL;
+}
+
+void listener_destroy(struct listener *listener)
+{
+    if (listener)
+        gate_destroy(listener->gate);
+    free(listener);
+}
+
+unsigned listener_port(const struct listener *listener)
+{
+    return gate_port(listener->gate);
+}
+
+/* ---- Dialing ---- */
+
+struct attempt {
+    struct cipher *cipher;
+    struct buf in, out;
+    int failure; /* an errno */
+};
+
+static int milliseconds_until(double deadline)
+{
+    double left = deadline - loop_now();
+
+    return left > 0 ? (int)(left * 1000) + 1 : 0;
+}
+
+/* Returns 0, or an errno. */
+static int await_admission(int fd, double deadline)
+{
+    char byte = 0;
+
+    if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds_until(deadline)) <= 0)
+        return ETIMEDOUT;
+    return read(fd, &byte, 1) == 1 ? 0 : ECONNRESET;
+}
+
+/* Returns EAGAIN while the handshake goes on, then 0 or another errno. */
+static int advance(struct attempt *attempt, struct pollfd *slot, double deadline)
+{
+    ssize_t got = buf_read(&attempt->in, slot->fd, 256);
+
+    if (got == 0)
+        return ECONNRESET;
+    if (got < 0 && errno != EAGAIN)
+        return errno;
+
+    int state = cipher_handshake(attempt->cipher, &attempt->in, &attempt->out);
+    if (state < 0)
+        return EPROTO;
+    if (fd_write_all(slot->fd, attempt->out.data, attempt->out.size) < 0)
+        return ECONNRESET;
+    buf_clear(&attempt->out);
+    slot->events = POLLIN;
+    return state == 0 ? EAGAIN : await_admission(slot->fd, deadline);
+}
+
+struct dialer {
+    size_t count;
+    struct attempt *attempts;
+    struct pollfd *slots;
+    double deadline;
+};
+
+static void open_attempt(struct dialer *dialer, size_t i, const char *address, unsigned port,
+                         const unsigned char *secret)
+{
+    struct attempt *attempt = &dialer->attempts[i];
+
+    cipher_destroy(attempt->cipher);
+    attempt->cipher = cipher_create(secret, CIPHER_DIALER);
+    buf_clear(&attempt->in);
+    buf_clear(&attempt->out);
+    dialer->slots[i] = (struct pollfd){.fd = net_connect(address, port), .events = POLLOUT};
+    attempt->failure = dialer->slots[i].fd < 0 ? errno : EAGAIN;
+}
+
+static bool any_failure_is(const struct dialer *dialer, int failure)
+{
+    for (size_t i = 0; i < dialer->count; i++)
+        if (dialer->attempts[i].failure == failure)
+            return true;
+    return false;
+}
+
+/* Returns the attempt that won, or -1 once one was dropped or none is left. */
+static ssize_t race(struct dialer *dialer)
+{
+    while (any_failure_is(dialer, EAGAIN)
+           && poll(dialer->slots, dialer->count, milliseconds_until(dialer->deadline)) > 0) {
+        for (size_t i = 0; i < dialer->count; i++) {
+            struct attempt *attempt = &dialer->attempts[i];
+            if (!dialer->slots[i].revents)
+                continue;
+            attempt->failure = advance(attempt, &dialer->slots[i], dialer->deadline);
+            if (attempt->failure == 0)
+                return (ssize_t)i;
+            if (attempt->failure != EAGAIN)
+                fd_close(&dialer->slots[i].fd);
+            if (attempt->failure == ECONNRESET)
+                return -1;
+        }
+    }
+    return -1;
+}
+
+static void explain(const struct dialer *dialer, const char *const *addresses, unsigned port,
+                    struct error *err)
+{
+    struct buf text = {0};
+
+    for (size_t i = 0; i < dialer->count; i++) {
+        int failure = dialer->attempts[i].failure;
+        buf_printf(&text, "%s%s: %s", i ? ", " : "", addresses[i],
+                   failure == EAGAIN ? "no answer" : strerror(failure));
+    }
+    (void)error_set(err, "cannot call pmlaunch back on port %u (%.*s); is a firewall in the way?",
+                    port, (int)text.size, text.size ? text.data : "");
+    buf_clear(&text);
+}
+
+int callback_dial(const char *const *addresses, unsigned port,
+                  const unsigned char secret[SECRET_SIZE], struct cipher **cipher,
+                  struct error *err)
+{
+    struct dialer dialer = {.deadline = loop_now() + DIAL_SECONDS};
+    int fd = -1;
+
+    while (addresses[dialer.count])
+        dialer.count++;
+    dialer.attempts = xcalloc(dialer.count, sizeof(*dialer.attempts));
+    dialer.slots = xcalloc(dialer.count, sizeof(*dialer.slots));
+    for (size_t i = 0; i < dialer.count; i++)
+        open_attempt(&dialer, i, addresses[i], port, secret);
+
+    ssize_t winner = race(&dialer);
+    for (int round = 0; winner < 0 && any_failure_is(&dialer, ECONNRESET); round++) {
+        if (round < DIAL_ROUNDS)
+            poll(NULL, 0, REDIAL_MILLISECONDS);
+        for (size_t i = 0; i < dialer.count; i++) {
+            if (dialer.attempts[i].failure == ECONNRESET && round < DIAL_ROUNDS)
+                open_attempt(&dialer, i, addresses[i], port, secret);
+            else if (dialer.attempts[i].failure == ECONNRESET)
+                dialer.attempts[i].failure = ECONNABORTED;
+        }
+        winner = race(&dialer);
+    }
+    if (winner < 0)
+        explain(&dialer, addresses, port, err);
+
+    for (size_t i = 0; i < dialer.count; i++) {
+        if ((ssize_t)i == winner) {
+            fd = dialer.slots[i].fd;
+            *cipher = dialer.attempts[i].cipher;
+            net_tune(fd);
+        } else {
+            fd_close(&dialer.slots[i].fd);
+            cipher_destroy(dialer.attempts[i].cipher);
+        }
+        buf_clear(&dialer.attempts[i].in);
+        buf_clear(&dialer.attempts[i].out);
+    }
+    free(dialer.attempts);
+    free(dialer.slots);
+    return fd;
+}

@@ -1,0 +1,185 @@
+/* link.c - framed messages between the head and one agent
+ *
+ * A frame is a 32-bit length and then one message, sealed if the link has a cipher.
+ */
+#include "link/link.h"
+
+#include "base/files.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define BANNER "\001pmlaunch link "
+#define MAX_NOISE ((size_t)1 << 20)
+#define READ_SIZE ((size_t)64 << 10)
+#define LENGTH_SIZE sizeof(uint32_t)
+
+struct link {
+    int in_fd, out_fd;
+    struct watch *reader, *writer;
+    struct cipher *cipher;
+    struct buf in, out;
+    struct buf opened, unsealed; /* plain text on its way in, and out */
+    bool greeted, write_failed;
+    bool dispatching, doomed;
+    const struct link_handler *handler;
+    void *arg;
+};
+
+/* A failed write is left for the reader to report, after whatever the peer said last. */
+static void flush(void *arg)
+{
+    struct link *link = arg;
+
+    if (buf_flush(&link->out, link->out_fd) < 0) {
+        link->write_failed = true;
+        buf_clear(&link->out);
+    }
+    watch_enable(link->writer, link->out.size > 0);
+}
+
+void link_send(struct link *link, const struct message *message)
+{
+    if (!link || link->write_failed)
+        return;
+
+    size_t start = link->out.size;
+    buf_extend(&link->out, LENGTH_SIZE);
+    if (link->cipher) {
+        message_encode(message, &link->unsealed);
+        cipher_seal(link->cipher, link->unsealed.data, link->unsealed.size, &link->out);
+        buf_consume(&link->unsealed, link->unsealed.size);
+    } else {
+        message_encode(message, &link->out);
+    }
+    uint32_t length = htonl((uint32_t)(link->out.size - start - LENGTH_SIZE));
+    memcpy(link->out.data + start, &length, LENGTH_SIZE);
+    if (start == 0)
+        flush(link);
+}
+
+/* Like take_frame, returns 1 if it took something and 0 if it needs more bytes. */
+static int take_banner(struct link *link, struct error *err)
+{
+    const char *end = link->in.data + link->in.size;
+    const char *banner = memmem(link->in.data, link->in.size, BANNER, strlen(BANNER));
+    const char *version = banner ? banner + strlen(BANNER) : end;
+    const char *newline = memchr(version, '\n', (size_t)(end - version));
+
+    if (!newline)
+        return link->in.size < MAX_NOISE ? 0 : error_set(err, "the peer is not pmlaunch");
+    if (strncmp(version, LINK_VERSION "\n", (size_t)(newline - version) + 1) != 0)
+        return error_set(err,
+                         "the peer speaks version %.*s of the link, not " LINK_VERSION
+                         "; install the same pmlaunch on all hosts",
+                         (int)(newline - version), version);
+    buf_consume(&link->in, (size_t)(newline + 1 - link->in.data));
+    link->greeted = true;
+    return 1;
+}
+
+static int deliver(struct link *link, struct bytes frame, struct error *err)
+{
+    struct message message;
+    struct wire reader;
+
+    if (link->cipher) {
+        buf_consume(&link->opened, link->opened.size);
+        if (cipher_open(link->cipher, frame.data, frame.size, &link->opened) < 0)
+            return error_set(err, "a message was altered on the way");
+        frame = (struct bytes){link->opened.data, link->opened.size};
+    }
+    int result = message_decode(&message, frame, &reader);
+    if (result == 0)
+        link->handler->message(link->arg, &message);
+    wire_release(&reader);
+    return result < 0 ? error_set(err, "the peer sent a malformed message") : 0;
+}
+
+static int take_frame(struct link *link, struct error *err)
+{
+    uint32_t length;
+
+    if (link->in.size < LENGTH_SIZE)
+        return 0;
+    memcpy(&length, link->in.data, LENGTH_SIZE);
+    length = ntohl(length);
+    if (length > MAX_FRAME_SIZE)
+        return error_set(err, "the peer sent a message of %u bytes", length);
+    if (link->in.size - LENGTH_SIZE < length)
+        return 0;
+    if (deliver(link, (struct bytes){link->in.data + LENGTH_SIZE, length}, err) < 0)
+        return -1;
+    buf_consume(&link->in, LENGTH_SIZE + length);
+    return 1;
+}
+
+static int receive(struct link *link, struct error *err)
+{
+    ssize_t got = buf_read(&link->in, link->in_fd, READ_SIZE);
+    int result = 1;
+
+    if (got == 0 || (got < 0 && errno == ECONNRESET))
+        return error_set(err, "the link closed");
+    if (got < 0)
+        return errno == EAGAIN ? 0 : error_set(err, "the link broke: %s", strerror(errno));
+    while (result > 0 && !link->doomed)
+        result = link->greeted ? take_frame(link, err) : take_banner(link, err);
+    return result;
+}
+
+static void readable(void *arg)
+{
+    struct link *link = arg;
+    struct error err = {0};
+
+    link->dispatching = true;
+    if (receive(link, &err) < 0) {
+        watch_enable(link->reader, false);
+        link->handler->closed(link->arg, err.text);
+        error_clear(&err);
+    }
+    link->dispatching = false;
+    if (link->doomed)
+        link_destroy(link);
+}
+
+struct link *link_create(struct loop *loop, int in_fd, int out_fd, struct cipher *cipher,
+                         const struct link_handler *handler, void *arg)
+{
+    struct link *link = xcalloc(1, sizeof(*link));
+
+    *link = (struct link){
+        .in_fd = in_fd, .out_fd = out_fd, .cipher = cipher, .handler = handler, .arg = arg};
+    fd_set_nonblocking(in_fd);
+    fd_set_nonblocking(out_fd);
+    link->reader = watch_reader(loop, in_fd, readable, link);
+    link->writer = watch_writer(loop, out_fd, flush, link);
+    buf_printf(&link->out, BANNER LINK_VERSION "\n");
+    flush(link);
+    return link;
+}
+
+void link_destroy(struct link *link)
+{
+    if (!link)
+        return;
+    if (link->dispatching) {
+        link->doomed = true;
+        return;
+    }
+    watch_destroy(link->reader);
+    watch_destroy(link->writer);
+    if (link->out_fd != link->in_fd)
+        close(link->out_fd);
+    close(link->in_fd);
+    cipher_destroy(link->cipher);
+    buf_clear(&link->in);
+    buf_clear(&link->out);
+    buf_clear(&link->opened);
+    buf_clear(&link->unsealed);
+    free(link);
+}

@@ -1,0 +1,28 @@
+/* link.h - framed messages between the head and one agent
+ *
+ * Each side opens with a banner that holds its version; whatever comes before it is skipped.
+ * A link always reads. Bulk data is bounded by credit, so control never waits for long.
+ */
+#pragma once
+
+#include "base/loop.h"
+#include "link/cipher.h"
+#include "link/message.h"
+
+#define MAX_FRAME_SIZE ((size_t)1 << 30)
+
+struct link;
+
+/* Called only from the loop. Either may destroy the link. */
+struct link_handler {
+    void (*message)(void *arg, const struct message *message); /* borrowed for the call */
+    void (*closed)(void *arg, const char *why);                /* once; nothing follows */
+};
+
+/* Owns the descriptors, which may be the same, and the cipher, which may be NULL. */
+struct link *link_create(struct loop *loop, int in_fd, int out_fd, struct cipher *cipher,
+                         const struct link_handler *handler, void *arg);
+void link_destroy(struct link *link);
+
+/* Queues the message. It is dropped if the link is NULL or broken. */
+void link_send(struct link *link, const struct message *message);

@@ -1,0 +1,218 @@
+/* message.c - the layout of each message */
+#include "link/message.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+/* Locked memory is absent on purpose: ranks get the host's maximum. */
+const int share_limits[] = {
+    RLIMIT_AS,     RLIMIT_CORE,  RLIMIT_CPU, RLIMIT_DATA,  RLIMIT_FSIZE,
+    RLIMIT_NOFILE, RLIMIT_NPROC, RLIMIT_RSS, RLIMIT_STACK,
+};
+
+static uint32_t ranks_before(const struct job_share *share, uint32_t host)
+{
+    uint32_t total = 0;
+
+    for (uint32_t i = 0; i < host; i++)
+        total += share->host_ranks.items[i];
+    return total;
+}
+
+uint32_t share_size(const struct job_share *share)
+{
+    return ranks_before(share, share->host_ranks.count);
+}
+
+uint32_t share_first_rank(const struct job_share *share)
+{
+    return ranks_before(share, share->host_index);
+}
+
+uint32_t share_local_size(const struct job_share *share)
+{
+    return share->host_ranks.items[share->host_index];
+}
+
+static size_t count_strings(const char *const *strings)
+{
+    size_t count = 0;
+
+    while (strings[count])
+        count++;
+    return count;
+}
+
+static bool share_is_consistent(const struct job_share *share)
+{
+    return share->argv[0] && count_strings(share->hosts) == share->host_ranks.count
+           && share->host_index < share->host_ranks.count && share_local_size(share) > 0
+           && (!share->cpus[0] || count_strings(share->cpus) == share_local_size(share));
+}
+
+static void wire_share(struct wire *wire, struct job_share *share)
+{
+    wire_string(wire, &share->id);
+    wire_string(wire, &share->token);
+    wire_u32(wire, &share->attempt);
+    wire_strings(wire, &share->hosts);
+    wire_numbers(wire, &share->host_ranks);
+    wire_u32(wire, &share->host_index);
+    wire_string(wire, &share->address);
+    wire_strings(wire, &share->cpus);
+    wire_bool(wire, &share->yield);
+
+    wire_strings(wire, &share->argv);
+    wire_bool(wire, &share->use_shell);
+    wire_string(wire, &share->shell);
+    wire_string(wire, &share->activate);
+    wire_string(wire, &share->directory);
+
+    wire_bool(wire, &share->inherit);
+    wire_strings(wire, &share->caller_env);
+    wire_bool(wire, &share->scheduled);
+    wire_strings(wire, &share->exported_env);
+    wire_strings(wire, &share->user_env);
+
+    wire_u32(wire, &share->umask);
+    wire_u64(wire, &share->ignored_signals);
+    for (size_t i = 0; i < COUNT_OF(share->limits); i++)
+        wire_u64(wire, &share->limits[i]);
+
+    wire_u32(wire, &share->stdin_rank);
+    wire_bool(wire, &share->whole_lines);
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        wire_bool(wire, &share->terminal[i]);
+    wire_u32(wire, &share->rows);
+    wire_u32(wire, &share->columns);
+    wire_u32(wire, &share->grace_ms);
+    wire_u32(wire, &share->pmix_mode);
+
+    if (!wire->out && !share_is_consistent(share))
+        wire->failed = true;
+}
+
+static void wire_stream_number(struct wire *wire, uint32_t *which)
+{
+    wire_u32(wire, which);
+    if (*which >= STREAM_COUNT)
+        wire->failed = true;
+}
+
+static void wire_message(struct wire *wire, struct message *m)
+{
+    wire_u32(wire, &m->type);
+    wire_u32(wire, &m->job);
+    switch (m->type) {
+    case MSG_TOPOLOGY_ASK:
+    case MSG_READY:
+    case MSG_RUN:
+    case MSG_END:
+    case MSG_DONE:
+        break;
+    case MSG_HELLO:
+        wire_string(wire, &m->hello.host);
+        wire_u32(wire, &m->hello.cpus);
+        break;
+    case MSG_TOPOLOGY:
+        wire_string(wire, &m->topology.xml);
+        wire_string(wire, &m->topology.problem);
+        break;
+    case MSG_PREPARE:
+        wire_share(wire, &m->prepare);
+        break;
+    case MSG_SIGNALLED:
+    case MSG_SIGNAL:
+    case MSG_STOP:
+        wire_u32(wire, &m->signal.number);
+        wire_u32(wire, &m->signal.grace_ms);
+        break;
+    case MSG_FAILED:
+    case MSG_ABORT:
+        wire_u32(wire, &m->failure.rank);
+        wire_u32(wire, &m->failure.code);
+        wire_string(wire, &m->failure.text);
+        break;
+    case MSG_EXIT:
+        wire_u32(wire, &m->exit.rank);
+        wire_u32(wire, &m->exit.wait_status);
+        wire_bool(wire, &m->exit.unfinalized);
+        break;
+    case MSG_NOTE:
+        wire_bool(wire, &m->note.verbose);
+        wire_string(wire, &m->note.text);
+        break;
+    case MSG_OUTPUT:
+    case MSG_INPUT:
+        wire_u32(wire, &m->stream.rank);
+        wire_stream_number(wire, &m->stream.which);
+        wire_bytes(wire, &m->stream.data);
+        break;
+    case MSG_OUTPUT_CREDIT:
+    case MSG_INPUT_CREDIT:
+        wire_stream_number(wire, &m->credit.which);
+        wire_u32(wire, &m->credit.size);
+        break;
+    case MSG_FENCE:
+    case MSG_FENCE_DONE:
+        wire_u32(wire, &m->fence.id);
+        wire_u32(wire, &m->fence.kind);
+        wire_numbers(wire, &m->fence.ranks);
+        wire_bool(wire, &m->fence.failed);
+        wire_bytes(wire, &m->fence.data);
+        break;
+    case MSG_MODEX_ASK:
+    case MSG_MODEX_REPLY:
+        wire_u32(wire, &m->modex.id);
+        wire_u32(wire, &m->modex.asker);
+        wire_u32(wire, &m->modex.rank);
+        wire_bool(wire, &m->modex.failed);
+        wire_bytes(wire, &m->modex.data);
+        break;
+    default:
+        wire->failed = true;
+    }
+}
+
+void message_encode(const struct message *message, struct buf *out)
+{
+    struct message scratch = *message;
+
+    wire_message(&(struct wire){.out = out}, &scratch);
+}
+
+int message_decode(struct message *message, struct bytes data, struct wire *reader)
+{
+    memset(message, 0, sizeof(*message));
+    *reader = (struct wire){.in = data};
+    wire_message(reader, message);
+    return reader->failed || reader->in.size ? -1 : 0;
+}
+
+struct owned_message {
+    struct message message;
+    struct buf encoded;
+    struct wire reader;
+};
+
+struct message *message_copy(const struct message *message)
+{
+    struct owned_message *copy = xcalloc(1, sizeof(*copy));
+
+    message_encode(message, &copy->encoded);
+    message_decode(&copy->message, (struct bytes){copy->encoded.data, copy->encoded.size},
+                   &copy->reader);
+    return &copy->message;
+}
+
+void message_destroy(struct message *copy)
+{
+    struct owned_message *owned = (struct owned_message *)copy;
+
+    if (!owned)
+        return;
+    wire_release(&owned->reader);
+    buf_clear(&owned->encoded);
+    free(owned);
+}

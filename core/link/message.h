@@ -1,0 +1,166 @@
+/* message.h - all that the head and an agent say to each other
+ *
+ * A change to any layout needs a new LINK_VERSION. A message number is never reused.
+ */
+#pragma once
+
+#include "link/wire.h"
+
+#define LINK_VERSION "1"
+
+/* Bytes of one stream that may be on their way before the receiver gives credit for them. */
+#define OUTPUT_WINDOW (512L * 1024)
+#define INPUT_WINDOW (256L * 1024)
+
+enum message_type {
+    /* About the host: their job is 0. */
+    MSG_HELLO = 1,        /* agent: hello */
+    MSG_TOPOLOGY_ASK = 2, /* head */
+    MSG_TOPOLOGY = 3,     /* agent: topology */
+    MSG_SIGNALLED = 4,    /* agent: signal; it was told to end, as by a scheduler */
+
+    /* A job's life. Every PREPARE is answered by one DONE in the end. */
+    MSG_PREPARE = 10, /* head: prepare */
+    MSG_READY = 11,   /* agent */
+    MSG_RUN = 12,     /* head */
+    MSG_FAILED = 13,  /* agent: failure, with an exit status as its code */
+    MSG_EXIT = 14,    /* agent: exit */
+    MSG_ABORT = 15,   /* agent: failure */
+    MSG_SIGNAL = 16,  /* head: signal; the job goes on */
+    MSG_STOP = 17,    /* head: signal; KILL follows after the grace */
+    MSG_END = 18,     /* head: every rank of the job has exited */
+    MSG_DONE = 19,    /* agent: the host is clean, and all output has been sent */
+    MSG_NOTE = 20,    /* agent: note */
+
+    /* Streams. */
+    MSG_OUTPUT = 30,        /* agent: stream */
+    MSG_OUTPUT_CREDIT = 31, /* head: credit */
+    MSG_INPUT = 32,         /* head: stream; no data is the end */
+    MSG_INPUT_CREDIT = 33,  /* agent: credit */
+
+    /* Wire-up. */
+    MSG_FENCE = 40,       /* agent: fence */
+    MSG_FENCE_DONE = 41,  /* head: fence, with every host's data */
+    MSG_MODEX_ASK = 42,   /* either: modex, on its way to the rank's host */
+    MSG_MODEX_REPLY = 43, /* either: modex, on its way back */
+};
+
+enum stream {
+    STREAM_OUT,
+    STREAM_ERR,
+    STREAM_COUNT
+};
+
+enum fence_kind {
+    FENCE_PMIX,
+    FENCE_PMI1
+};
+
+enum pmix_mode {
+    PMIX_MODE_AUTO,
+    PMIX_MODE_LAZY,
+    PMIX_MODE_EAGER
+};
+
+#define STDIN_NONE UINT32_MAX
+#define STDIN_ALL (UINT32_MAX - 1)
+
+/* One host's share of a job. Ranks are numbered host after host. */
+struct job_share {
+    const char *id;
+    const char *token; /* known only to the job: a PMIx client must show it */
+    uint32_t attempt;
+    const char *const *hosts;
+    struct numbers host_ranks; /* how many each host has */
+    uint32_t host_index;
+    const char *address;     /* of this host, as its peers reach it */
+    const char *const *cpus; /* a list like "0-3,8" for each local rank, or none if unbound */
+    bool yield;
+
+    const char *const *argv;
+    bool use_shell;       /* argv is one shell line */
+    const char *shell;    /* empty for the host's default */
+    const char *activate; /* or empty */
+    const char *directory;
+
+    bool inherit; /* false with --env-none */
+    const char *const *caller_env;
+    bool scheduled; /* the agent started with `exported_env`, and a scheduler changed it */
+    const char *const *exported_env;
+    const char *const *user_env;
+
+    uint32_t umask;
+    uint64_t ignored_signals;
+    uint64_t limits[9]; /* soft limits, in the order of `share_limits` */
+
+    uint32_t stdin_rank;
+    bool whole_lines;
+    bool terminal[STREAM_COUNT];
+    uint32_t rows, columns;
+    uint32_t grace_ms; /* if the link closes */
+    uint32_t pmix_mode;
+};
+
+extern const int share_limits[9];
+
+uint32_t share_size(const struct job_share *share);
+uint32_t share_first_rank(const struct job_share *share);
+uint32_t share_local_size(const struct job_share *share);
+
+struct message {
+    uint32_t type;
+    uint32_t job;
+    union {
+        struct {
+            const char *host; /* the backend's name for it; empty on a stream link */
+            uint32_t cpus;    /* in the agent's affinity mask */
+        } hello;
+        struct {
+            const char *xml;
+            const char *problem; /* why there is none */
+        } topology;
+        struct job_share prepare;
+        struct {
+            uint32_t number, grace_ms;
+        } signal;
+        struct {
+            uint32_t rank, code;
+            const char *text;
+        } failure;
+        struct {
+            uint32_t rank, wait_status;
+            bool unfinalized;
+        } exit;
+        struct {
+            bool verbose;
+            const char *text;
+        } note;
+        struct {
+            uint32_t rank, which;
+            struct bytes data;
+        } stream;
+        struct {
+            uint32_t which, size;
+        } credit;
+        struct {
+            uint32_t id, kind;    /* the id is the agent's own */
+            struct numbers ranks; /* ascending; none means all */
+            bool failed;
+            struct bytes data;
+        } fence;
+        struct {
+            uint32_t id, asker, rank; /* the asker is a host index, and the id is its own */
+            bool failed;
+            struct bytes data;
+        } modex;
+    };
+};
+
+void message_encode(const struct message *message, struct buf *out);
+
+/* The message borrows from `data` and `reader`. Release the reader even after a failure. */
+int message_decode(struct message *message, struct bytes data, struct wire *reader);
+
+/* A copy that borrows nothing. */
+struct message *message_copy(const struct message *message);
+void message_destroy(struct message *copy);

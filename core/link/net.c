@@ -1,0 +1,164 @@
+/* net.c - addresses and TCP sockets */
+#include "link/net.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STREAM_SOCKET (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static int close_and_fail(int fd)
+{
+    int saved = errno;
+
+    close(fd);
+    errno = saved;
+    return -1;
+}
+
+static int listen_at(const union address *address)
+{
+    int fd = socket(address->any.sa_family, STREAM_SOCKET, 0);
+
+    if (fd < 0)
+        return -1;
+    if (address->any.sa_family == AF_INET6)
+        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (bind(fd, &address->any, sizeof(*address)) < 0 || listen(fd, SOMAXCONN) < 0)
+        return close_and_fail(fd);
+    return fd;
+}
+
+int net_listen(bool loopback_only)
+{
+    union address address = {.v6 = {.sin6_family = AF_INET6}};
+    int fd = loopback_only ? -1 : listen_at(&address);
+
+    if (fd >= 0)
+        return fd;
+    address.v4.sin_family = AF_INET;
+    address.v4.sin_addr.s_addr = htonl(loopback_only ? INADDR_LOOPBACK : INADDR_ANY);
+    return listen_at(&address);
+}
+
+int net_connect(const char *address, unsigned port)
+{
+    union address peer = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)}};
+
+    if (inet_pton(AF_INET, address, &peer.v4.sin_addr) == 1) {
+        peer.v4.sin_family = AF_INET;
+    } else if (inet_pton(AF_INET6, address, &peer.v6.sin6_addr) != 1) {
+        errno = EINVAL;
+        return -1;
+    }
+    int fd = socket(peer.any.sa_family, STREAM_SOCKET, 0);
+    if (fd >= 0 && connect(fd, &peer.any, sizeof(peer)) < 0 && errno != EINPROGRESS)
+        return close_and_fail(fd);
+    return fd;
+}
+
+void net_tune(int fd)
+{
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 10);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 6);
+}
+
+unsigned net_local_port(int fd)
+{
+    union address address = {.v6 = {0}};
+
+    getsockname(fd, &address.any, &(socklen_t){sizeof(address)});
+    return ntohs(address.v4.sin_port); /* at the same offset in both families */
+}
+
+static char *format(const union address *address)
+{
+    char text[INET6_ADDRSTRLEN] = "";
+    int family = address ? address->any.sa_family : AF_UNSPEC;
+
+    if (family == AF_INET)
+        inet_ntop(AF_INET, &address->v4.sin_addr, text, sizeof(text));
+    else if (family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr))
+        inet_ntop(AF_INET, &address->v6.sin6_addr.s6_addr[12], text, sizeof(text));
+    else if (family == AF_INET6)
+        inet_ntop(AF_INET6, &address->v6.sin6_addr, text, sizeof(text));
+    return xstrdup(text);
+}
+
+char *net_local_address(int fd)
+{
+    union address address = {.v6 = {0}};
+
+    getsockname(fd, &address.any, &(socklen_t){sizeof(address)});
+    return format(&address);
+}
+
+char *net_peer_address(int fd)
+{
+    union address address = {.v6 = {0}};
+
+    getpeername(fd, &address.any, &(socklen_t){sizeof(address)});
+    return format(&address);
+}
+
+static bool reaches_out(const struct ifaddrs *interface)
+{
+    const union address *address = (const union address *)interface->ifa_addr;
+
+    if (!address || !(interface->ifa_flags & IFF_UP) || (interface->ifa_flags & IFF_LOOPBACK))
+        return false;
+    return address->any.sa_family == AF_INET
+           || (address->any.sa_family == AF_INET6
+               && !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr));
+}
+
+void net_own_addresses(struct strv *addresses)
+{
+    struct ifaddrs *all = NULL;
+
+    getifaddrs(&all);
+    for (const struct ifaddrs *each = all; each; each = each->ifa_next)
+        if (reaches_out(each))
+            strv_add_owned(addresses, format((const union address *)each->ifa_addr));
+    freeifaddrs(all);
+    if (!addresses->count)
+        strv_add(addresses, "127.0.0.1");
+}
+
+char *net_interface_of(const char *address)
+{
+    struct ifaddrs *all = NULL;
+    char *name = NULL;
+
+    if (strcmp(address, "127.0.0.1") == 0)
+        return xstrdup("lo");
+    getifaddrs(&all);
+    for (const struct ifaddrs *each = all; each && !name; each = each->ifa_next) {
+        char *text = format((const union address *)each->ifa_addr);
+        if (*text && strcmp(text, address) == 0)
+            name = xstrdup(each->ifa_name);
+        free(text);
+    }
+    freeifaddrs(all);
+    return name ? name : xstrdup("");
+}

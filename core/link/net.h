@@ -1,0 +1,29 @@
+/* net.h - addresses and TCP sockets. Nothing here looks up a name. */
+#pragma once
+
+#include "base/strv.h"
+
+#include <stdbool.h>
+
+/* Listen on a port that the kernel picks: on 127.0.0.1, or on all IPv4 and IPv6 addresses.
+ * Like net_connect, it returns a non-blocking socket, or -1 and errno.
+ */
+int net_listen(bool loopback_only);
+
+/* Begin connecting to a numeric address. */
+int net_connect(const char *address, unsigned port);
+
+/* Send without delay, and notice within minutes a peer that is gone. */
+void net_tune(int fd);
+
+unsigned net_local_port(int fd);
+
+/* The numeric address at our end or the other, for the caller to free; empty on failure. */
+char *net_local_address(int fd);
+char *net_peer_address(int fd);
+
+/* The addresses at which other hosts might reach this one; loopback if there are none. */
+void net_own_addresses(struct strv *addresses);
+
+/* The interface that has this address, for the caller to free; empty if none has. */
+char *net_interface_of(const char *address);

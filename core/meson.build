@@ -1,0 +1,59 @@
+# Includes point one way: cli -> head -> plan, agent -> wireup, and all of them -> link -> base.
+
+common_sources = files(
+  'base/alloc.c', 'base/buf.c', 'base/env.c', 'base/envkind.c', 'base/error.c', 'base/files.c',
+  'base/hostlist.c', 'base/loop.c', 'base/module.c', 'base/spawn.c', 'base/strv.c', 'base/text.c',
+  'base/textfile.c',
+  'link/callback.c', 'link/cipher.c', 'link/gate.c', 'link/link.c', 'link/message.c', 'link/net.c',
+  'link/wire.c',
+)
+
+head_sources = files(
+  'cli/envfile.c', 'cli/options.c', 'cli/parse.c', 'cli/preview.c',
+  'head/backend.c', 'head/caller.c', 'head/choose.c', 'head/collective.c', 'head/command.c',
+  'head/config.c', 'head/console.c', 'head/input.c', 'head/install.c', 'head/job.c',
+  'head/launch.c', 'head/lines.c', 'head/plugin.c', 'head/pool.c', 'head/settings.c',
+  'head/signals.c', 'head/sink.c', 'head/stall.c', 'head/streams.c', 'head/verdict.c',
+  'plan/bind.c', 'plan/hosts.c', 'plan/plan.c',
+)
+
+agent_sources = files(
+  'agent/activate.c', 'agent/agent.c', 'agent/capture.c', 'agent/cpus.c', 'agent/environment.c',
+  'agent/feed.c', 'agent/job.c', 'agent/keeper.c', 'agent/program.c', 'agent/scratch.c',
+  'agent/starter.c', 'agent/sweep.c',
+  'wireup/context.c', 'wireup/pmi1.c', 'wireup/pmi_job.c', 'wireup/pmix_env.c',
+  'wireup/pmix_exchange.c', 'wireup/pmix_guard.c', 'wireup/pmix_host.c', 'wireup/pmix_job.c',
+  'wireup/relay.c', 'wireup/wireup.c',
+)
+
+head_dependencies = [threads, dl, event, sodium, hwloc, jansson, inih]
+
+# Where these two have static archives, the agent needs only libc.
+agent_dependencies = [threads, dl]
+common_headers = []
+foreach name, shared : {'event_core': event, 'sodium': sodium}
+  headers = shared.partial_dependency(compile_args: true, includes: true)
+  archive = cc.find_library(
+    name, static: true, required: false, dirs: shared.get_variable(pkgconfig: 'libdir'))
+  common_headers += headers
+  agent_dependencies += archive.found() ? [archive, headers] : [shared]
+endforeach
+
+common_library = static_library(
+  'common', common_sources,
+  include_directories: core_includes,
+  dependencies: common_headers,
+  gnu_symbol_visibility: 'hidden',
+)
+head_library = static_library(
+  'head', head_sources,
+  include_directories: core_includes,
+  link_with: common_library,
+  dependencies: head_dependencies,
+)
+agent_library = static_library(
+  'agent', agent_sources,
+  include_directories: core_includes,
+  link_with: common_library,
+  dependencies: common_headers,
+)

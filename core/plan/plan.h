@@ -1,0 +1,39 @@
+/* plan.h - where each rank runs: a pure function of the options and the hosts
+ *
+ * Ranks are numbered host after host. Hosts that get none are left out.
+ */
+#pragma once
+
+#include "base/strv.h"
+#include "plan/hosts.h"
+
+/* Numbers that were not given are 0. */
+struct placement {
+    unsigned ranks, ranks_per_host, nodes, cpus_per_rank;
+    bool oversubscribe, no_binding;
+};
+
+struct plan_host {
+    const struct host *host;
+    unsigned first_rank, ranks;
+    struct strv cpus; /* a list like "0-3,8" for each rank, or none if they are unbound */
+    bool yield;       /* it has more ranks than CPUs */
+};
+
+struct plan {
+    struct placement placement;
+    unsigned size;
+    size_t host_count;
+    struct plan_host *hosts;
+};
+
+/* The checks that need no hosts, so that a bad request never waits in a queue. */
+int placement_check(const struct placement *placement, struct error *err);
+
+/* The hosts must outlive the plan. bind.h completes it. */
+struct plan *plan_create(const struct placement *placement, const struct hosts *hosts,
+                         struct error *err);
+void plan_destroy(struct plan *plan);
+
+/* The rank must be less than the size. */
+size_t plan_host_of(const struct plan *plan, unsigned rank);

@@ -1,0 +1,32 @@
+/* context.h - what the wire-up services know of the job that they serve */
+#pragma once
+
+#include "base/loop.h"
+#include "link/message.h"
+
+/* It outlives them. A `local` argument is a rank's index on this host. */
+struct wireup_context {
+    struct loop *loop;
+    const struct job_share *share;
+    uint32_t size, first_rank, local_size;
+    const char *host_directory; /* private, and lasts as long as the agent */
+    const char *directory;      /* private to the job */
+    const char *shm_directory;  /* likewise, and in memory if the host allows */
+
+    void *arg;
+
+    /* Send to the head, as this job's message. */
+    void (*send)(void *arg, struct message *message);
+
+    /* Show text as a rank's output. False means that there is no room now. */
+    bool (*print)(void *arg, uint32_t rank, enum stream which, const char *text);
+
+    /* Answers wireup_rank_exited: all that the rank said has been acted on. */
+    void (*settled)(void *arg, uint32_t local, bool unfinalized);
+};
+
+/* These take ownership of the text. */
+void context_fail(const struct wireup_context *context, int status, char *text);
+void context_note(const struct wireup_context *context, bool verbose, char *text);
+
+void context_abort(const struct wireup_context *context, uint32_t rank, int code, const char *text);

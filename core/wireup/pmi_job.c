@@ -1,0 +1,164 @@
+/* pmi_job.c - serve PMI-1 to a job's local ranks, over a socket that each inherits */
+#include "wireup/pmi_job.h"
+
+#include "base/files.h"
+#include "wireup/pmi1.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#define MAX_FINAL_READS 64
+
+struct channel {
+    struct pmi_job *job;
+    uint32_t local;
+    int fd;
+    struct watch *reader, *writer;
+    struct buf in, out;
+};
+
+struct pmi_job {
+    const struct wireup_context *context;
+    struct pmi1 *engine;
+    struct channel *channels;
+};
+
+static void channel_close(struct channel *channel)
+{
+    watch_destroy(channel->reader);
+    watch_destroy(channel->writer);
+    channel->reader = channel->writer = NULL;
+    fd_close(&channel->fd);
+    buf_clear(&channel->in);
+    buf_clear(&channel->out);
+}
+
+/* A rank that does not read its replies is not listened to, which bounds them. */
+static void channel_flush(void *arg)
+{
+    struct channel *channel = arg;
+
+    if (buf_flush(&channel->out, channel->fd) < 0)
+        buf_clear(&channel->out);
+    watch_enable(channel->writer, channel->out.size > 0);
+    watch_enable(channel->reader, channel->out.size == 0);
+}
+
+/* The socket stays open: a client that loses it may go on as a singleton. */
+static void channel_refuse(struct channel *channel)
+{
+    const struct wireup_context *context = channel->job->context;
+    int shown = channel->in.size < 60 ? (int)channel->in.size : 60;
+
+    context_fail(context, STATUS_FAILURE,
+                 xformat("rank %u sent a request that is not PMI-1: '%.*s'",
+                         context->first_rank + channel->local, shown, channel->in.data));
+    watch_destroy(channel->reader);
+    channel->reader = NULL;
+}
+
+/* Returns whether there may be more to read. */
+static bool channel_serve(struct channel *channel)
+{
+    ssize_t got = buf_read(&channel->in, channel->fd, PMI1_MAX_LINE);
+    char *newline;
+
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        channel_close(channel);
+    if (got <= 0)
+        return false;
+    while ((newline = memchr(channel->in.data, '\n', channel->in.size))) {
+        *newline = '\0';
+        if (pmi1_request(channel->job->engine, channel->local, channel->in.data) < 0)
+            break;
+        buf_consume(&channel->in, (size_t)(newline + 1 - channel->in.data));
+    }
+    if (newline || channel->in.size > PMI1_MAX_LINE)
+        channel_refuse(channel);
+    return channel->reader;
+}
+
+static void channel_readable(void *arg)
+{
+    channel_serve(arg);
+}
+
+static void on_reply(void *arg, uint32_t local, const char *line)
+{
+    struct channel *channel = &((struct pmi_job *)arg)->channels[local];
+
+    if (channel->fd < 0)
+        return;
+    buf_append(&channel->out, line, strlen(line));
+    channel_flush(channel);
+}
+
+static void on_barrier(void *arg, struct bytes puts)
+{
+    const struct wireup_context *context = ((struct pmi_job *)arg)->context;
+    struct message message = {.type = MSG_FENCE, .fence = {.kind = FENCE_PMI1, .data = puts}};
+
+    context->send(context->arg, &message);
+}
+
+static void on_abort(void *arg, uint32_t local, int code)
+{
+    const struct wireup_context *context = ((struct pmi_job *)arg)->context;
+
+    context_abort(context, context->first_rank + local, code, "");
+}
+
+struct pmi_job *pmi_job_create(const struct wireup_context *context)
+{
+    static const struct pmi1_handler handler = {on_reply, on_barrier, on_abort};
+    struct pmi_job *job = xcalloc(1, sizeof(*job));
+
+    job->context = context;
+    job->engine = pmi1_create(context->share, &handler, job);
+    job->channels = xcalloc(context->local_size, sizeof(*job->channels));
+    for (uint32_t local = 0; local < context->local_size; local++)
+        job->channels[local] = (struct channel){.job = job, .local = local, .fd = -1};
+    return job;
+}
+
+void pmi_job_destroy(struct pmi_job *job)
+{
+    if (!job)
+        return;
+    for (uint32_t local = 0; local < job->context->local_size; local++)
+        channel_close(&job->channels[local]);
+    pmi1_destroy(job->engine);
+    free(job->channels);
+    free(job);
+}
+
+int pmi_job_open(struct pmi_job *job, uint32_t local)
+{
+    struct channel *channel = &job->channels[local];
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    channel->fd = pair[0];
+    fd_set_nonblocking(channel->fd);
+    channel->reader = watch_reader(job->context->loop, channel->fd, channel_readable, channel);
+    channel->writer = watch_writer(job->context->loop, channel->fd, channel_flush, channel);
+    return pair[1];
+}
+
+void pmi_job_barrier_done(struct pmi_job *job, struct bytes puts)
+{
+    pmi1_barrier_done(job->engine, puts);
+}
+
+bool pmi_job_rank_exited(struct pmi_job *job, uint32_t local)
+{
+    struct channel *channel = &job->channels[local];
+
+    for (int i = 0; i < MAX_FINAL_READS && channel->reader; i++)
+        if (!channel_serve(channel))
+            break;
+    return pmi1_is_unfinalized(job->engine, local);
+}

@@ -1,0 +1,384 @@
+/* pmix_job.c - serve PMIx to a job's local ranks
+ *
+ * A client that is turned away runs as a singleton and says nothing. So when one of ours
+ * cannot be served, the job fails.
+ */
+#include "wireup/pmix_job.h"
+
+#include "link/gate.h"
+#include "link/net.h"
+#include "wireup/pmix_env.h"
+#include "wireup/pmix_exchange.h"
+#include "wireup/pmix_guard.h"
+#include "wireup/relay.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+/* When a client dies unfinalized, libpmix fails its peers' calls. We keep that from libpmix
+ * until the rank's exit has been reported, so that the cause reaches the head first. The limit
+ * is for a client that is only a child of the rank.
+ */
+#define HOLD_CLOSE_SECONDS 1.0
+
+/* PMIx_Finalize gives up on a busy server, so its request may trail the rank's exit. */
+#define TRAILING_FINALIZE_SECONDS 2.0
+
+#define MANY_RANKS 64
+
+struct connection {
+    LIST_ENTRY(connection) entry;
+    struct client *client;
+    struct relay *relay;
+    struct timer *hold;
+};
+
+struct client {
+    struct pmix_job *job;
+    uint32_t local;
+    int sessions; /* begun and not finalized */
+    bool ever_connected, exited;
+    struct timer *settle; /* while a finalize may still come */
+    LIST_HEAD(, connection) connections;
+};
+
+struct pmix_job {
+    struct pmix_host *host;
+    const struct wireup_context *context;
+    char *nspace; /* its random part is the proof that a caller is a rank */
+    struct pmix_address address;
+    struct gate *gate;
+    struct client *clients;
+    bool eager, has_warned;
+
+    const struct pmix_module *module; /* these three are set once libpmix knows the job */
+    struct pmix_exchange *exchange;
+    unsigned server_port;
+    struct error failure;
+};
+
+/* ---- A rank's comings and goings ---- */
+
+static void release_connections(struct client *client)
+{
+    struct connection *connection;
+
+    LIST_FOREACH (connection, &client->connections, entry)
+        relay_release(connection->relay);
+}
+
+static void settle(struct client *client, bool unfinalized)
+{
+    const struct wireup_context *context = client->job->context;
+
+    timer_destroy(client->settle);
+    client->settle = NULL;
+    client->exited = true;
+    context->settled(context->arg, client->local, unfinalized);
+    release_connections(client);
+}
+
+static void finalize_did_not_come(void *arg)
+{
+    settle(arg, true);
+}
+
+static bool awaits_reply(const struct client *client)
+{
+    const struct connection *connection;
+
+    LIST_FOREACH (connection, &client->connections, entry)
+        if (relay_awaits_reply(connection->relay))
+            return true;
+    return false;
+}
+
+void pmix_job_rank_exited(struct pmix_job *job, uint32_t local, bool succeeded, bool unfinalized)
+{
+    struct client *client = &job->clients[local];
+
+    pmix_host_catch_up(job->host);
+    if (succeeded && !unfinalized && client->sessions > 0 && awaits_reply(client)) {
+        client->settle = timer_new(job->context->loop, finalize_did_not_come, client);
+        timer_start(client->settle, TRAILING_FINALIZE_SECONDS);
+        return;
+    }
+    settle(client, unfinalized || client->sessions > 0);
+}
+
+static struct client *client_of(const struct pmix_job *job, uint32_t rank)
+{
+    uint32_t local = rank - job->context->first_rank;
+
+    return local < job->context->local_size ? &job->clients[local] : NULL;
+}
+
+static void on_upcall(void *arg, const struct upcall *upcall)
+{
+    struct pmix_job *job = arg;
+    struct client *client = client_of(job, upcall->rank);
+
+    if (client && upcall->kind == UPCALL_CONNECTED) {
+        client->ever_connected = true;
+        client->sessions++;
+    } else if (client && upcall->kind == UPCALL_FINALIZED) {
+        if (--client->sessions == 0 && client->settle)
+            settle(client, false);
+    } else {
+        pmix_exchange_upcall(job->exchange, upcall);
+    }
+}
+
+/* ---- Making the job known to libpmix ---- */
+
+static int real_env(const struct pmix_job *job, uint32_t rank, struct strv *env, struct error *err)
+{
+    char **entries = NULL;
+    const char *problem = job->module->environment(job->nspace, rank, &entries);
+
+    for (char **entry = entries; entry && *entry; entry++)
+        strv_add_owned(env, *entry);
+    free(entries);
+    return problem ? error_set(err, "PMIx_server_setup_fork failed: %s", problem) : 0;
+}
+
+static int find_server(struct pmix_job *job, struct error *err)
+{
+    struct strv real = {0};
+    struct strv redirected = {0};
+    struct strv predicted = {0};
+    int result = real_env(job, job->context->first_rank, &real, err);
+
+    job->server_port = pmix_env_port(strv_array(&real));
+    if (result == 0 && !job->server_port)
+        result = error_set(err, "libpmix is not listening on 127.0.0.1; unset PMIX_MCA_ptl*");
+    if (result == 0 && !job->eager) {
+        pmix_env_redirect(strv_array(&real), job->address.port, &redirected);
+        pmix_env_predict(&job->address, job->context->first_rank, &predicted);
+        result = pmix_env_check(strv_array(&predicted), strv_array(&redirected), err);
+    }
+    strv_clear(&real);
+    strv_clear(&redirected);
+    strv_clear(&predicted);
+    return result;
+}
+
+static int register_job(struct pmix_job *job, struct error *err)
+{
+    const struct wireup_context *context = job->context;
+    const struct job_share *share = context->share;
+    const struct pmix_layout layout = {
+        .nspace = job->nspace,
+        .directory = context->directory,
+        .hosts = share->hosts,
+        .host_ranks = share->host_ranks.items,
+        .host_count = share->host_ranks.count,
+        .host_index = share->host_index,
+        .size = context->size,
+        .first_rank = context->first_rank,
+        .oversubscribed = share->yield,
+    };
+
+    job->module = pmix_host_start(job->host, job->address.host, job->address.directory, err);
+    if (!job->module)
+        return -1;
+    job->exchange = pmix_exchange_create(context, job->module, job->nspace);
+    pmix_host_subscribe(job->host, job->nspace, on_upcall, job);
+
+    const char *problem = job->module->add_job(&layout);
+    if (problem)
+        return error_set(err, "libpmix did not take the job: %s", problem);
+    context_note(context, true,
+                 xformat("started the PMIx server (%s) with %s", job->eager ? "eager" : "lazy",
+                         job->module->version()));
+    return find_server(job, err);
+}
+
+static bool is_served(struct pmix_job *job)
+{
+    if (!job->module && !job->failure.text)
+        register_job(job, &job->failure);
+    return !job->failure.text;
+}
+
+static bool serve_or_fail(struct pmix_job *job)
+{
+    if (is_served(job))
+        return true;
+    context_fail(job->context, STATUS_FAILURE,
+                 xformat("the program uses PMIx, which cannot be served: %s", job->failure.text));
+    return false;
+}
+
+/* ---- Connections ---- */
+
+static void connection_destroy(struct connection *connection)
+{
+    LIST_REMOVE(connection, entry);
+    relay_destroy(connection->relay);
+    timer_destroy(connection->hold);
+    free(connection);
+}
+
+static void hold_expired(void *arg)
+{
+    struct connection *connection = arg;
+
+    if (!connection->client->settle)
+        relay_release(connection->relay);
+}
+
+static void on_client_closed(void *arg)
+{
+    struct connection *connection = arg;
+    struct client *client = connection->client;
+
+    pmix_host_catch_up(client->job->host);
+    timer_start(connection->hold, client->sessions > 0 && !client->exited ? HOLD_CLOSE_SECONDS : 0);
+}
+
+static void on_server_closed(void *arg)
+{
+    struct connection *connection = arg;
+    struct client *client = connection->client;
+    const struct wireup_context *context = client->job->context;
+
+    pmix_host_catch_up(client->job->host);
+    if (!client->ever_connected && !client->exited)
+        context_fail(context, STATUS_FAILURE,
+                     xformat("the PMIx server (%s) refused rank %u; is its PMIx library "
+                             "compatible, and does it run as the same user and group?",
+                             client->job->module->version(), context->first_rank + client->local));
+    connection_destroy(connection);
+}
+
+static int admit(struct client *client, struct caller *caller)
+{
+    static const struct relay_handler handler = {on_client_closed, on_server_closed};
+    const struct wireup_context *context = client->job->context;
+    int server = pmix_guard_connect(client->job->server_port);
+
+    if (server < 0) {
+        context_fail(context, STATUS_FAILURE,
+                     xformat("cannot connect rank %u to the PMIx server: %s",
+                             context->first_rank + client->local, strerror(errno)));
+        return 0;
+    }
+    net_tune(server);
+
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    connection->client = client;
+    connection->hold = timer_new(context->loop, hold_expired, connection);
+    connection->relay =
+        relay_create(context->loop, caller->fd, server, &caller->received, &handler, connection);
+    LIST_INSERT_HEAD(&client->connections, connection, entry);
+    return 1;
+}
+
+/* Since PMIx 2, a client's first message holds its namespace, a NUL, and its rank. */
+static int judge(void *arg, struct caller *caller)
+{
+    struct pmix_job *job = arg;
+    const struct buf *hello = &caller->received;
+    size_t length = strlen(job->nspace) + 1;
+    uint32_t rank;
+
+    const char *name = hello->size > sizeof(rank)
+                           ? memmem(hello->data, hello->size - sizeof(rank), job->nspace, length)
+                           : NULL;
+    if (!name)
+        return 0;
+    memcpy(&rank, name + length, sizeof(rank));
+
+    struct client *client = client_of(job, ntohl(rank));
+    if (client && !pmix_guard_is_other_user(caller->fd))
+        return serve_or_fail(job) ? admit(client, caller) : 0;
+    if (!job->has_warned)
+        context_note(job->context, false,
+                     xformat("turned away a PMIx client that says it is rank %u: %s", ntohl(rank),
+                             client ? "it runs as another user" : "that rank is not here"));
+    job->has_warned = true;
+    return -1;
+}
+
+/* ---- The job ---- */
+
+struct pmix_job *pmix_job_create(struct pmix_host *host, const struct wireup_context *context,
+                                 struct error *err)
+{
+    static const struct gate_judge by_namespace = {.judge = judge};
+    const struct job_share *share = context->share;
+    struct pmix_job *job = xcalloc(1, sizeof(*job));
+
+    job->host = host;
+    job->context = context;
+    job->nspace = xformat("pmlaunch-%s-%u", share->token, share->attempt);
+    job->clients = xcalloc(context->local_size, sizeof(*job->clients));
+    for (uint32_t local = 0; local < context->local_size; local++)
+        job->clients[local] = (struct client){.job = job, .local = local};
+    job->gate = gate_create(context->loop, true, context->local_size, &by_namespace, job, err);
+    if (!job->gate) {
+        pmix_job_destroy(job);
+        return NULL;
+    }
+    job->address =
+        (struct pmix_address){pmix_host_name(host), share->hosts[share->host_index],
+                              context->host_directory, job->nspace, gate_port(job->gate)};
+
+    job->eager = share->pmix_mode == PMIX_MODE_EAGER
+                 || (share->pmix_mode == PMIX_MODE_AUTO && !pmix_env_is_verified());
+    if (job->eager)
+        job->eager = is_served(job); /* if not, only a program that uses PMIx need know */
+    if (context->local_size > MANY_RANKS)
+        pmix_host_reserve_descriptors(host);
+    return job;
+}
+
+void pmix_job_destroy(struct pmix_job *job)
+{
+    if (!job)
+        return;
+    gate_destroy(job->gate);
+    for (uint32_t local = 0; local < job->context->local_size; local++) {
+        struct client *client = &job->clients[local];
+        for (struct connection *each = LIST_FIRST(&client->connections), *next; each; each = next) {
+            next = LIST_NEXT(each, entry);
+            connection_destroy(each);
+        }
+        timer_destroy(client->settle);
+    }
+    if (job->module) {
+        pmix_host_unsubscribe(job->host, job->nspace);
+        job->module->remove_job(job->nspace);
+    }
+    pmix_exchange_destroy(job->exchange);
+    error_clear(&job->failure);
+    free(job->clients);
+    free(job->nspace);
+    free(job);
+}
+
+int pmix_job_rank_env(struct pmix_job *job, uint32_t local, struct strv *env, struct error *err)
+{
+    uint32_t rank = job->context->first_rank + local;
+    struct strv real = {0};
+
+    if (!job->eager) {
+        pmix_env_predict(&job->address, rank, env);
+        return 0;
+    }
+    int result = real_env(job, rank, &real, err);
+    pmix_env_redirect(strv_array(&real), job->address.port, env);
+    strv_clear(&real);
+    return result;
+}
+
+/* Another host may ask for a rank's data before any rank here has called. */
+void pmix_job_message(struct pmix_job *job, const struct message *message)
+{
+    if (serve_or_fail(job))
+        pmix_exchange_message(job->exchange, message);
+}

@@ -1,0 +1,87 @@
+/* wireup.c - PMIx and PMI-1 together, and the variables that steer each MPI to one of them */
+#include "wireup/wireup.h"
+
+#include "base/env.h"
+#include "wireup/pmi_job.h"
+#include "wireup/pmix_job.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct wireup {
+    const struct wireup_context *context;
+    struct pmi_job *pmi;
+    struct pmix_job *pmix;
+};
+
+struct wireup *wireup_create(struct pmix_host *host, const struct wireup_context *context,
+                             struct error *err)
+{
+    struct wireup *wireup = xcalloc(1, sizeof(*wireup));
+
+    wireup->context = context;
+    wireup->pmi = pmi_job_create(context);
+    wireup->pmix = pmix_job_create(host, context, err);
+    if (wireup->pmix)
+        return wireup;
+    wireup_destroy(wireup);
+    return NULL;
+}
+
+void wireup_destroy(struct wireup *wireup)
+{
+    if (!wireup)
+        return;
+    pmix_job_destroy(wireup->pmix);
+    pmi_job_destroy(wireup->pmi);
+    free(wireup);
+}
+
+void wireup_tune(const struct wireup *wireup, struct strv *env)
+{
+    const struct wireup_context *context = wireup->context;
+
+    /* Offered both protocols, MPICH 5 aborts unless told which to try first. */
+    env_fill(env, "MPIR_CVAR_PMI_VERSION", "1");
+
+    /* Open MPI leaves its segments behind when it is killed; here they go with the job. */
+    env_fill(env, "OMPI_MCA_btl_vader_backing_directory", context->shm_directory);
+    env_fill(env, "OMPI_MCA_btl_sm_backing_directory", context->shm_directory);
+    env_fill(env, "OMPI_MCA_osc_sm_backing_directory", context->shm_directory);
+    env_fill(env, "OMPI_MCA_osc_rdma_backing_directory", context->shm_directory);
+
+    if (context->share->yield) {
+        env_fill(env, "OMPI_MCA_mpi_yield_when_idle", "1");
+        env_fill(env, "MPIR_CVAR_ENABLE_HEAVY_YIELD", "1");
+    }
+}
+
+int wireup_open_rank(struct wireup *wireup, uint32_t local, struct strv *env, struct error *err)
+{
+    const struct wireup_context *context = wireup->context;
+
+    /* Without it Open MPI 4 does not recognize us, and every rank runs as a singleton. */
+    env_put(env, "OMPI_MCA_schizo=ompi");
+    env_putf(env, "PMI_FD=%d", WIREUP_FD);
+    env_putf(env, "PMI_RANK=%u", context->first_rank + local);
+    env_putf(env, "PMI_SIZE=%u", context->size);
+    if (pmix_job_rank_env(wireup->pmix, local, env, err) < 0)
+        return -1;
+
+    int fd = pmi_job_open(wireup->pmi, local);
+    return fd < 0 ? error_set(err, "%s", strerror(errno)) : fd;
+}
+
+void wireup_message(struct wireup *wireup, const struct message *message)
+{
+    if (message->type == MSG_FENCE_DONE && message->fence.kind == FENCE_PMI1)
+        pmi_job_barrier_done(wireup->pmi, message->fence.data);
+    else
+        pmix_job_message(wireup->pmix, message);
+}
+
+void wireup_rank_exited(struct wireup *wireup, uint32_t local, bool succeeded)
+{
+    pmix_job_rank_exited(wireup->pmix, local, succeeded, pmi_job_rank_exited(wireup->pmi, local));
+}

@@ -1,0 +1,92 @@
+project(
+  'pmlaunch', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wno-unused-parameter', # callbacks have fixed signatures
+    '-Wformat=2', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+    '-Wwrite-strings', '-fstack-protector-strong',
+  ),
+  language: 'c',
+)
+
+threads = dependency('threads')
+dl = cc.find_library('dl', required: false)
+event = dependency('libevent_core', version: '>= 2.1')
+sodium = dependency('libsodium', version: '>= 1.0.14')
+hwloc = dependency('hwloc', version: '>= 2.0')
+pmix = dependency('pmix', version: '>= 4.2')
+jansson = dependency('jansson')
+inih = dependency('inih')
+
+# The agent, its modules and the plugins lie together in one private folder. pmlaunch finds it
+# and the site's settings relative to itself, so an installed tree can be moved.
+private_dir = get_option('libdir') / 'pmlaunch'
+bindir = get_option('prefix') / get_option('bindir')
+relative_to_bindir = [find_program('realpath'), '-sm', '--relative-to', bindir]
+sysconfdir = get_option('sysconfdir')
+if not sysconfdir.startswith('/')
+  sysconfdir = run_command(relative_to_bindir, get_option('prefix') / sysconfdir, check: true).stdout()
+endif
+
+facts = configuration_data()
+facts.set_quoted('PMLAUNCH_VERSION', meson.project_version())
+facts.set_quoted('BUILT_PMIX_VERSION', pmix.version())
+facts.set_quoted('SYSCONFDIR_FROM_BINDIR', sysconfdir.strip())
+facts.set_quoted(
+  'PRIVATE_DIR_FROM_BINDIR',
+  run_command(relative_to_bindir, get_option('prefix') / private_dir, check: true).stdout().strip(),
+)
+configure_file(output: 'build.h', configuration: facts)
+
+public_includes = include_directories('include')
+core_includes = include_directories('.', 'core', 'include')
+subdir('core')
+
+# These are defined here so that the build folder has the private folder's layout.
+pmlaunch = executable(
+  'pmlaunch', 'core/cli/main.c',
+  include_directories: core_includes,
+  link_with: head_library,
+  dependencies: head_dependencies,
+  install: true,
+)
+agent = executable(
+  'pmlaunch-agent', 'core/agent/main.c',
+  include_directories: core_includes,
+  link_with: agent_library,
+  dependencies: agent_dependencies,
+  link_args: '-Wl,--exclude-libs,libevent_core.a:libsodium.a',
+  install: true,
+  install_dir: private_dir,
+)
+
+# RPATH, unlike RUNPATH, beats the LD_LIBRARY_PATH of a user whose MPI brings another libpmix.
+modules = []
+foreach name, parts : {
+  'pmix': ['core/wireup/pmix_module.c', [pmix, hwloc]],
+  'hwloc': ['core/agent/topology_module.c', [hwloc]],
+}
+  modules += shared_module(
+    'pmlaunch-' + name, parts[0],
+    name_prefix: '',
+    include_directories: core_includes,
+    link_with: common_library,
+    dependencies: parts[1] + declare_dependency(link_args: '-Wl,--disable-new-dtags'),
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+    install_dir: private_dir,
+  )
+endforeach
+
+subdir('plugins')
+install_headers('include/pmlaunch/backend.h', 'include/pmlaunch/core.h', subdir: 'pmlaunch')
+
+subdir('tests')

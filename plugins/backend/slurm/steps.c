@@ -1,0 +1,221 @@
+/* steps.c - the srun processes of one spawn, and what has become of their agents
+ *
+ * srun outlives a task that fails, and tells of it only in a line like
+ * "srun: error: n[2-3]: tasks 1-2: Exited with exit code 2".
+ */
+#include "steps.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ERROR_PREFIX "srun: error: "
+#define NODE_FAILURE ERROR_PREFIX "Node failure on "
+
+/* A task's own last words travel apart from the news of its end, and may come second. */
+#define LAST_WORDS_SECONDS 0.2
+
+struct agent {
+    char *host;
+    char *reason; /* NULL until it has ended */
+    bool reported;
+};
+
+struct step {
+    struct steps *steps;
+    struct agent *agents;
+    size_t count;
+    struct pmlaunch_command *srun; /* NULL once it has ended */
+    char *last_words;
+    bool killed;
+};
+
+struct steps {
+    const struct pmlaunch_core *core;
+    struct agent *agents;
+    struct step *steps;
+    size_t agent_count, step_count;
+    char *report;
+};
+
+static void end_agents(struct step *step, const char *host, const char *reason)
+{
+    for (size_t i = 0; i < step->count; i++) {
+        struct agent *agent = &step->agents[i];
+        if (!agent->reason && (!host || strcmp(agent->host, host) == 0))
+            agent->reason = must(strdup(reason));
+    }
+}
+
+static void wake_core(void *arg)
+{
+    const struct steps *steps = arg;
+
+    steps->core->wake(steps->core);
+}
+
+/* Returns whether the line tells of agents that have ended. */
+static bool take_ending(struct step *step, const char *line)
+{
+    const struct pmlaunch_core *core = step->steps->core;
+
+    if (!starts_with(line, ERROR_PREFIX))
+        return false;
+
+    const char *hosts =
+        line + strlen(starts_with(line, NODE_FAILURE) ? NODE_FAILURE : ERROR_PREFIX);
+    size_t length = strcspn(hosts, ": ");
+    if (!length || !(starts_with(line, NODE_FAILURE) || starts_with(hosts + length, ": task")))
+        return false;
+
+    char *list = must(strndup(hosts, length - (hosts[length - 1] == '.')));
+    const char *const *names = core->expand_hosts(core, list, "srun");
+    for (; names && *names; names++)
+        end_agents(step, *names, line);
+    free(list);
+    core->start_timer(core, LAST_WORDS_SECONDS, wake_core, step->steps);
+    return true;
+}
+
+static bool on_line(void *arg, int fd, const char *line)
+{
+    struct step *step = arg;
+    const struct pmlaunch_core *core = step->steps->core;
+    bool tells_why_job_ends =
+        strstr(line, " CANCELLED ") || strstr(line, "oom-kill") || strstr(line, "oom_kill");
+
+    core->log(core, tells_why_job_ends && !step->killed ? PMLAUNCH_NOTICE : PMLAUNCH_DETAIL, "%s",
+              line);
+    if (strstr(line, "lacks support for cpu binding"))
+        return true;
+    if (!take_ending(step, line)) {
+        free(step->last_words);
+        step->last_words = must(strdup(line));
+        core->waiting(core, line, false);
+    }
+    return false;
+}
+
+static void on_exited(void *arg, int wait_status, const char *summary)
+{
+    struct step *step = arg;
+
+    step->srun = NULL;
+    end_agents(step, NULL, summary);
+    wake_core(step->steps);
+}
+
+/* If we die, a waiting srun quits on USR2. A running one passes it to agents, which ignore it
+ * and clean up when their links close; on TERM it would kill them before they could.
+ */
+static void start_step(struct step *step, const struct srun_job *job,
+                       const struct pmlaunch_spawn *spawn, size_t first, const struct words *env)
+{
+    const struct pmlaunch_core *core = step->steps->core;
+    struct words argv = {0};
+
+    srun_command(&argv, job, spawn->hosts + first, step->count, spawn->argv);
+    step->srun = core->run(core, &(struct pmlaunch_run){.size = sizeof(struct pmlaunch_run),
+                                                        .argv = words_array(&argv),
+                                                        .env = words_array(env),
+                                                        .input = spawn->input,
+                                                        .input_size = spawn->input_size,
+                                                        .orphan_signal = SIGUSR2,
+                                                        .line = on_line,
+                                                        .exited = on_exited,
+                                                        .arg = step});
+    if (!step->srun) {
+        words_add(&argv, "cannot run srun: %s", strerror(errno));
+        on_exited(step, 0, argv.items[argv.count - 1]);
+    }
+    words_clear(&argv);
+}
+
+struct steps *steps_start(const struct pmlaunch_core *core, const struct srun_job *job,
+                          const struct pmlaunch_spawn *spawn)
+{
+    struct steps *steps = must(calloc(1, sizeof(*steps)));
+    bool shared = srun_can_share(job, spawn);
+    struct words env = {0};
+
+    steps->core = core;
+    steps->agent_count = spawn->host_count;
+    steps->step_count = shared ? 1 : spawn->host_count;
+    steps->agents = must(calloc(steps->agent_count, sizeof(*steps->agents)));
+    steps->steps = must(calloc(steps->step_count, sizeof(*steps->steps)));
+    for (size_t i = 0; i < steps->agent_count; i++)
+        steps->agents[i].host = must(strdup(spawn->hosts[i]->name));
+
+    srun_environment(&env, job, spawn->env);
+    core->exported(core, words_array(&env));
+    for (size_t i = 0; i < steps->step_count; i++) {
+        steps->steps[i] = (struct step){
+            .steps = steps, .agents = steps->agents + i, .count = shared ? steps->agent_count : 1};
+        start_step(&steps->steps[i], job, spawn, i, &env);
+    }
+    words_clear(&env);
+    return steps;
+}
+
+void steps_destroy(struct steps *steps)
+{
+    for (size_t i = 0; i < steps->agent_count; i++) {
+        free(steps->agents[i].host);
+        free(steps->agents[i].reason);
+    }
+    for (size_t i = 0; i < steps->step_count; i++)
+        free(steps->steps[i].last_words);
+    free(steps->agents);
+    free(steps->steps);
+    free(steps->report);
+    free(steps);
+}
+
+static const char *explain(struct steps *steps, const struct step *step, const struct agent *agent)
+{
+    if (!step->last_words || strstr(agent->reason, step->last_words))
+        return agent->reason;
+    free(steps->report);
+    if (asprintf(&steps->report, "%s; %s", step->last_words, agent->reason) < 0)
+        steps->report = NULL;
+    return must(steps->report);
+}
+
+bool steps_wait(void *handle, struct pmlaunch_end *end)
+{
+    struct steps *steps = handle;
+
+    for (size_t i = 0; i < steps->agent_count; i++) {
+        struct agent *agent = &steps->agents[i];
+        if (agent->reason && !agent->reported) {
+            agent->reported = true;
+            end->host = agent->host;
+            end->reason = explain(steps, &steps->steps[steps->step_count == 1 ? 0 : i], agent);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_other_agents(const struct step *step, const char *host)
+{
+    for (size_t i = 0; i < step->count; i++)
+        if (!step->agents[i].reason && strcmp(step->agents[i].host, host) != 0)
+            return true;
+    return false;
+}
+
+/* Slurm cannot kill one task of a step, so a single host goes only with the last of them. */
+void steps_kill(void *handle, const char *host)
+{
+    const struct steps *steps = handle;
+
+    for (size_t i = 0; i < steps->step_count; i++) {
+        struct step *step = &steps->steps[i];
+        if (step->srun && !step->killed && !(host && has_other_agents(step, host))) {
+            step->killed = true;
+            steps->core->send_signal(step->srun, SIGTERM);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+/* words.h - lists of strings for command lines and environments
+ *
+ * Like the core, this plugin aborts when memory runs out.
+ */
+#pragma once
+
+#include <pmlaunch/core.h>
+
+/* A zeroed struct is empty. `items` ends with NULL once there is one. */
+struct words {
+    char **items;
+    size_t count;
+};
+
+__attribute__((format(printf, 2, 3))) void words_add(struct words *words, const char *format, ...);
+
+/* Add each blank-separated word of `text`, which may be NULL. */
+void words_add_split(struct words *words, const char *text);
+
+/* Add one word: the option, and then the hosts' names with commas between them. */
+void words_add_hosts(struct words *words, const char *option,
+                     const struct pmlaunch_host *const *hosts, size_t count);
+
+const char *const *words_array(const struct words *words);
+void words_clear(struct words *words);
+
+/* Returns the result of an allocation, unless it failed. */
+__attribute__((returns_nonnull)) void *must(void *allocated);
+
+bool starts_with(const char *text, const char *start);
