@@ -1,0 +1,57 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not cmocka.found()
+  subdir_done()
+endif
+
+foreach name, library : {
+  'bind': head_library,
+  'cipher': head_library,
+  'collective': head_library,
+  'envfile': head_library,
+  'hostlist': head_library,
+  'lines': head_library,
+  'message': head_library,
+  'plan': head_library,
+  'pmi1': agent_library,
+  'pmix_env': agent_library,
+  'text': head_library,
+}
+  test(
+    name,
+    executable(
+      'test_' + name, 'unit' / name + '.c',
+      include_directories: core_includes,
+      link_with: library,
+      dependencies: head_dependencies + cmocka,
+    ),
+    suite: 'unit',
+    timeout: 60,
+  )
+endforeach
+
+# Ranks are never sanitized: they are the user's programs.
+pmix_probe = executable(
+  'pmix_probe', 'apps/pmix_probe.c',
+  dependencies: pmix,
+  override_options: ['b_sanitize=none'],
+)
+
+# One source, broken in a different way for each name.
+test_plugins = []
+foreach flaw : ['abi', 'short', 'symbol', 'call', 'mute', 'oldest']
+  test_plugins += shared_module(
+    'pmlaunch-backend-' + flaw, 'apps/flawed_backend.c',
+    name_prefix: '',
+    c_args: ['-DFLAW_' + flaw.to_upper(), '-DNAME="@0@"'.format(flaw)],
+    include_directories: public_includes,
+  )
+endforeach
+
+test(
+  'system', find_program('system/run'),
+  args: meson.project_build_root(),
+  depends: [pmlaunch, agent, modules, plugins, pmix_probe, test_plugins],
+  suite: 'system',
+  is_parallel: false,
+  timeout: 1800,
+)

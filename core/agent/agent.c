@@ -74,7 +74,7 @@ static void on_message(void *arg, const struct message *message)
     }
 }
 
-static void on_closed(void *arg, const char *why)
+static void on_closed(void *arg, const char *problem)
 {
     struct agent *agent = arg;
 

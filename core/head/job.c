@@ -86,12 +86,19 @@ static void host_is_gone(struct job *job, size_t host, enum host_state how)
         finish(job);
 }
 
+static void await_confirmation(struct job *job, double grace)
+{
+    streams_were_busy(job->streams);
+    timer_start(job->confirmation, grace + CONFIRM_SECONDS);
+}
+
+/* A host cannot finish before our reader has taken its output. */
 static void confirmation_is_late(void *arg)
 {
     struct job *job = arg;
 
     if (streams_were_busy(job->streams))
-        timer_start(job->confirmation, CONFIRM_SECONDS);
+        await_confirmation(job, 0);
     else
         finish(job);
 }
@@ -107,7 +114,7 @@ static void fail(struct job *job, struct error *failure, int number, double grac
     job->stopped = job->started_at ? job->setup.plan->size - job->exited_count : 0;
     job->state = STOPPING;
     timer_stop(job->timeout);
-    timer_start(job->confirmation, grace + CONFIRM_SECONDS);
+    await_confirmation(job, grace);
     send_to_all(job, (struct message){.type = MSG_STOP,
                                       .signal = {(uint32_t)number, (uint32_t)(grace * 1000)}});
     job->setup.changed(job->setup.arg);
@@ -124,7 +131,7 @@ void job_stop(struct job *job, const struct error *reason, int number)
 
     if (number == SIGKILL && job->state == STOPPING) {
         send_to_all(job, (struct message){.type = MSG_STOP, .signal = {SIGKILL, 0}});
-        timer_start(job->confirmation, CONFIRM_SECONDS);
+        await_confirmation(job, 0);
     }
     fail(job, &(struct error){reason->status, xstrdup(reason->text)}, number,
          was_sent_term ? job->setup.term_grace : job->setup.grace);
@@ -198,7 +205,7 @@ static void on_rank_ended(struct job *job, size_t host, const struct message *me
     } else if (job->exited_count == plan->size) {
         job->state = ENDING;
         timer_stop(job->timeout);
-        timer_start(job->confirmation, CONFIRM_SECONDS);
+        await_confirmation(job, 0);
         send_to_all(job, (struct message){.type = MSG_END});
     }
 }

@@ -33,6 +33,7 @@ struct member {
     char *address;
     bool is_this_machine;
     char *link_verdict, *backend_verdict;
+    bool link_knows_best;
     struct timer *second_opinion;
     bool reported;
 };
@@ -92,7 +93,7 @@ static void report_loss(void *arg)
 
     char *report = xformat(
         "%s %s: %s", member->cpus ? "lost the agent on" : "cannot start the agent on", member->name,
-        member->backend_verdict ? member->backend_verdict : member->link_verdict);
+        member->backend_verdict && !member->link_knows_best ? member->backend_verdict : member->link_verdict);
     pool->setup.handler->lost(pool->setup.arg, index_of(member), report);
     free(report);
 }
@@ -122,13 +123,15 @@ static void on_agent_ended(void *arg, const char *host, const char *reason)
         hear_verdict(member);
 }
 
-static void on_link_closed(void *arg, const char *why)
+static void on_link_closed(void *arg, const char *problem)
 {
     struct connection *connection = arg;
     struct member *member = connection->member;
     const struct pool *pool = connection->pool;
+    const char *why = problem ? problem : "the link closed";
 
     if (member) {
+        member->link_knows_best = problem;
         member->link_verdict = xstrdup(why);
         connection_destroy(connection);
         hear_verdict(member);

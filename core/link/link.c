@@ -117,13 +117,14 @@ static int take_frame(struct link *link, struct error *err)
     return 1;
 }
 
+/* Fails without words if the peer has gone away. */
 static int receive(struct link *link, struct error *err)
 {
     ssize_t got = buf_read(&link->in, link->in_fd, READ_SIZE);
     int result = 1;
 
     if (got == 0 || (got < 0 && errno == ECONNRESET))
-        return error_set(err, "the link closed");
+        return -1;
     if (got < 0)
         return errno == EAGAIN ? 0 : error_set(err, "the link broke: %s", strerror(errno));
     while (result > 0 && !link->doomed)

@@ -16,7 +16,9 @@ struct link;
 /* Called only from the loop. Either may destroy the link. */
 struct link_handler {
     void (*message)(void *arg, const struct message *message); /* borrowed for the call */
-    void (*closed)(void *arg, const char *why);                /* once; nothing follows */
+
+    /* Once, and nothing follows. `problem` is NULL if the peer simply went away. */
+    void (*closed)(void *arg, const char *problem);
 };
 
 /* Owns the descriptors, which may be the same, and the cipher, which may be NULL. */

@@ -219,14 +219,18 @@ static pmix_data_array_t list_to_array(void *list)
 static const char *start(const char *name, const char *host, const char *directory, upcall_fn *fn,
                          void *arg)
 {
-    static pmix_server_module_t upcalls = {
+    /* A newer libpmix, under the same file name, copies a longer table. */
+    static union {
+        pmix_server_module_t known;
+        void *room[128];
+    } upcalls = {{
         .client_connected = on_connected,
         .client_finalized = on_finalized,
         .abort = on_abort,
         .fence_nb = on_fence,
         .direct_modex = on_direct_modex,
         .log = on_log,
-    };
+    }};
     static pmix_data_array_t settings; /* libpmix borrows the topology in it for good */
     void *list = xchecked(PMIx_Info_list_start());
 
@@ -239,7 +243,7 @@ static const char *start(const char *name, const char *host, const char *directo
     PMIx_Info_list_add(list, PMIX_HOSTNAME, host, PMIX_STRING);
     add_topology(list);
     settings = list_to_array(list);
-    return describe(PMIx_server_init(&upcalls, settings.array, settings.size));
+    return describe(PMIx_server_init(&upcalls.known, settings.array, settings.size));
 }
 
 static void add_u32(void *list, const char *key, uint32_t value)

@@ -69,6 +69,7 @@ static int read_nodes(struct allocation *allocation, const char *list,
     const char *const *names = core->expand_hosts(core, list, "SLURM_JOB_NODELIST");
     if (!names)
         return -1;
+    allocation->node_list = must(strdup(list));
     while (names[allocation->count])
         allocation->count++;
     allocation->nodes = must(calloc(allocation->count + 1, sizeof(*allocation->nodes)));
@@ -231,4 +232,5 @@ void allocation_clear(struct allocation *allocation)
         free(allocation->nodes[i].name);
     free(allocation->nodes);
     free(allocation->id);
+    free(allocation->node_list);
 }

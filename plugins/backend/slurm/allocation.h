@@ -16,7 +16,7 @@ struct node {
 
 /* A zeroed struct is empty. */
 struct allocation {
-    char *id;
+    char *id, *node_list;
     struct node *nodes;
     size_t count, cursor;
     unsigned cpus_per_task;

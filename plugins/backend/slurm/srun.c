@@ -54,7 +54,7 @@ void srun_command(struct words *argv, const struct srun_job *job,
     words_add(argv, "--nodes=%zu", count);
     words_add(argv, "--ntasks=%zu", count);
     words_add_split(argv,
-                    "--ntasks-per-node=1 --job-name=pmlaunch --cpu-bind=none --mpi=none "
+                    "--ntasks-per-node=1 --cpu-bind=none --mpi=none "
                     "--export=ALL --input=all --chdir=/ --kill-on-bad-exit=0 --wait=0 --no-kill");
     if (job->version >= HAS_EXTERNAL_LAUNCHER)
         words_add(argv, "--external-launcher");
@@ -82,19 +82,20 @@ static bool starts_with_any(const char *entry, const char *const *starts)
 }
 
 /* srun takes most SLURM_ variables for options, and several would silently misplace or shrink
- * the agents. Ranks still get them, from the caller.
+ * the agents. Ranks still get them, from the caller. srun keeps only the ways to reach Slurm,
+ * and the job's name, which it would replace.
  */
 void srun_environment(struct words *env, const struct srun_job *job, const char *const *callers)
 {
     static const char *const options[] = {"SLURM_", "SRUN_", NULL};
-    static const char *const ways_to_reach_slurm[] = {
-        "SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JWT=", "SLURM_SACK_SOCKET=", NULL};
+    static const char *const kept[] = {
+        "SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JOB_NAME=", "SLURM_JWT=", "SLURM_SACK_SOCKET=", NULL};
     static const char *const devices[] = {"CUDA_VISIBLE_DEVICES=", "GPU_DEVICE_ORDINAL=",
                                           "ROCR_VISIBLE_DEVICES=", "ZE_AFFINITY_MASK=", NULL};
 
     for (; *callers; callers++) {
         bool is_option =
-            starts_with_any(*callers, options) && !starts_with_any(*callers, ways_to_reach_slurm);
+            starts_with_any(*callers, options) && !starts_with_any(*callers, kept);
         /* Left in, a list that Slurm sets to the same value would not show as its doing. */
         bool is_slurms_to_set = job->has_gpus && starts_with_any(*callers, devices);
         if (!is_option && !is_slurms_to_set)

@@ -8,7 +8,7 @@
 #define SLURM_VERSION(year, month, patch) ((year)*10000U + (month)*100U + (patch))
 
 struct srun_job {
-    const char *id;
+    const char *id, *node_list;
     size_t node_count;
     bool has_gpus;
     unsigned version;

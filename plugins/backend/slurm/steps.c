@@ -149,6 +149,10 @@ struct steps *steps_start(const struct pmlaunch_core *core, const struct srun_jo
 
     srun_environment(&env, job, spawn->env);
     core->exported(core, words_array(&env));
+    /* Without it srun passes the step's nodes off as the job's. It is not among those exported,
+     * so that it reaches the ranks as Slurm's doing.
+     */
+    words_add(&env, "SLURM_JOB_NODELIST=%s", job->node_list);
     for (size_t i = 0; i < steps->step_count; i++) {
         steps->steps[i] = (struct step){
             .steps = steps, .agents = steps->agents + i, .count = shared ? steps->agent_count : 1};

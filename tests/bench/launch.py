@@ -1,0 +1,59 @@
+#!/usr/bin/env python3
+"""Time pmlaunch beside MPICH's Hydra, from start to exit, on ranks of /bin/true.
+
+The two take turns, so that both meet the same machine. Run it while that is idle.
+"""
+
+import argparse
+import os
+import select
+import signal
+import statistics
+import sys
+import time
+
+TIME_LIMIT = 60.0
+WARM_UP_RUNS = 3
+
+
+def time_once(command: list[str]) -> float:
+    """Seconds that the command took. Exits if it fails or hangs."""
+    no_input = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
+    start = time.perf_counter()
+    try:
+        pid = os.posix_spawnp(command[0], command, os.environ, file_actions=no_input)
+    except OSError as error:
+        sys.exit(f"cannot run {command[0]}: {error.strerror}")
+    handle = os.pidfd_open(pid)
+    if not select.select([handle], [], [], TIME_LIMIT)[0]:
+        os.kill(pid, signal.SIGKILL)
+    elapsed = time.perf_counter() - start
+    os.close(handle)
+    if status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
+        sys.exit(f"{' '.join(command)} ended with {status} after {elapsed:.1f} s")
+    return elapsed
+
+
+def median_milliseconds(commands: list[list[str]], runs: int) -> list[float]:
+    rounds = [[time_once(command) for command in commands] for _ in range(WARM_UP_RUNS + runs)]
+    return [1000 * statistics.median(times) for times in zip(*rounds[WARM_UP_RUNS:], strict=True)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pmlaunch", help="the program to time, such as build/pmlaunch")
+    parser.add_argument("--hydra", default="mpiexec.hydra")
+    parser.add_argument("--ranks", type=int, nargs="+", default=[1, 64, 512])
+    parser.add_argument("--runs", type=int, default=31)
+    options = parser.parse_args()
+
+    print(f"{'ranks':>5}  {'pmlaunch ms':>11}  {'Hydra ms':>8}  ratio")
+    for ranks in options.ranks:
+        job = ["-np", str(ranks), "/bin/true"]
+        commands = [[options.pmlaunch, *job], [options.hydra, *job]]
+        ours, theirs = median_milliseconds(commands, options.runs)
+        print(f"{ranks:5}  {ours:11.1f}  {theirs:8.1f}  {ours / theirs:5.2f}")
+
+
+if __name__ == "__main__":
+    main()

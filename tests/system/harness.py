@@ -1,0 +1,213 @@
+"""Drive the real pmlaunch, and watch what it starts."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["PMLAUNCH_TEST_BUILD"])
+PEERS = os.environ.get("PMLAUNCH_TEST_PEERS")
+PMLAUNCH = BUILD / "pmlaunch"
+PMIX_PROBE = BUILD / "tests/pmix_probe"
+PATIENCE = 60
+
+# Every process of a test inherits this variable, which is how we find them.
+MARK = "TEST_OF_PMLAUNCH"
+
+# A rank that says it is up, and then waits to be stopped.
+IDLE = ("sh", "-c", "echo up; exec sleep 600")
+
+
+def wait_for(condition, what, patience=PATIENCE):
+    deadline = time.monotonic() + patience
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+def python(code):
+    return sys.executable, "-S", "-c", code
+
+
+def sh(code):
+    return "sh", "-c", code
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
+
+
+def output_of(*command, **options):
+    return subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, text=True, timeout=PATIENCE * 3, **options
+    ).stdout
+
+
+def peer_pmix_flags(peer):
+    """To compile, and to link. conda-forge's libpmix has no headers, but its ABI is stable."""
+    folder = f"{PEERS}/{peer}/lib"
+    headers = output_of("pkg-config", "--cflags", "pmix").split()
+    return headers, [f"-Wl,-rpath,{folder}", f"{folder}/libpmix.so.2"]
+
+
+def fields(line):
+    """'rank=0 size=2' as a dict of numbers."""
+    return {name: int(value) for name, value in (word.split("=") for word in line.split())}
+
+
+@dataclass
+class Process:
+    pid: int
+
+    def read(self, name):
+        return Path(f"/proc/{self.pid}/{name}").read_bytes()
+
+    def status(self, key):
+        lines = self.read("status").decode().splitlines()
+        return next(line for line in lines if line.startswith(key + ":")).split()[1]
+
+    @property
+    def env(self):
+        entries = os.fsdecode(self.read("environ")).split("\0")
+        return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+
+    @property
+    def name(self):
+        return self.status("Name")
+
+    def kill(self, number):
+        os.kill(self.pid, number)
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: bytes
+    stderr: str
+
+    @property
+    def lines(self):
+        return sorted(self.stdout.decode().splitlines())
+
+    @property
+    def messages(self):
+        return [line for line in self.stderr.splitlines() if line.startswith("pmlaunch: ")]
+
+    def ok(self):
+        assert self.status == 0, self.stderr
+        assert not self.messages
+        return self
+
+    def failed(self, status, *words):
+        """It ended with this status and one message, which holds all the words."""
+        assert self.status == status, self.stderr
+        assert len(self.messages) == 1, self.stderr
+        for word in words:
+            assert word in self.messages[0]
+        return self
+
+
+class Running(subprocess.Popen):
+    def read_line(self, stream=None):
+        stream = stream or self.stdout
+        line = b""
+        while not line.endswith(b"\n"):
+            assert select.select([stream], [], [], PATIENCE)[0], f"no whole line: {line}"
+            byte = stream.read(1)
+            assert byte, f"the stream ended: {line} {self.finish()}"
+            line += byte
+        return line.decode().rstrip("\n")
+
+    def read_lines(self, count):
+        return sorted(self.read_line() for _ in range(count))
+
+    def finish(self, data=None):
+        stdout, stderr = self.communicate(data, timeout=PATIENCE * 1.5)
+        return Result(self.returncode, stdout or b"", (stderr or b"").decode(errors="replace"))
+
+
+def default_signals():
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+class Launcher:
+    """Runs pmlaunch in a folder of its own, with `options` before those of each call."""
+
+    def __init__(self, folder, env):
+        self.folder = folder
+        self.env = env
+        self.program = PMLAUNCH
+        self.options = []
+
+    def start(self, *args, env=None, before=(), **options):
+        """A variable whose value is None is unset. `before` is a command that runs pmlaunch."""
+        merged = {**self.env, **(env or {})}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return Running(
+            [*before, self.program, *self.options, *args],
+            env={name: value for name, value in merged.items() if value is not None},
+            bufsize=0,
+            **{
+                "cwd": self.folder,
+                "stdin": subprocess.DEVNULL,
+                "preexec_fn": default_signals,
+                **pipes,
+                **options,
+            },
+        )
+
+    def run(self, *args, data=None, **options):
+        if data is not None:
+            options["stdin"] = subprocess.PIPE
+        return self.start(*args, **options).finish(data)
+
+    def plan(self, *args, **options):
+        return json.loads(self.run("--dry-run", "--json", *args, "app", **options).ok().stdout)
+
+    def processes(self, name=None):
+        """The live processes of this test, on every host."""
+        found = []
+        for entry in filter(str.isdigit, os.listdir("/proc")):
+            process = Process(int(entry))
+            with contextlib.suppress(OSError):
+                if process.env.get(MARK) == self.env[MARK] and name in (None, process.name):
+                    found.append(process)
+        return found
+
+    def rank(self, number):
+        return next(p for p in self.processes() if p.env.get("PMLAUNCH_RANK") == str(number))
+
+    def agent_of(self, rank):
+        return Process(int(self.rank(rank).status("PPid")))
+
+
+class Allocation:
+    """A Slurm allocation, held open. `env` is what a shell inside it would have added."""
+
+    def __init__(self, *request):
+        self.salloc = Running(
+            ["salloc", "-Q", *request, "sh", "-c", "env | grep ^SLURM_; echo end; cat"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+        self.env = dict(line.split("=", 1) for line in iter(self.salloc.read_line, "end"))
+
+    def release(self):
+        self.salloc.finish()
+
+
+def slurm_jobs():
+    return output_of("squeue", "--noheader", "--format=%i %T").splitlines()

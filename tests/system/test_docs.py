@@ -1,0 +1,32 @@
+"""The lists in the manual are those in the code."""
+
+import re
+
+from harness import SOURCE
+
+
+def quoted_in_manual(page):
+    return set(re.findall(r"`([^`\s]+)[^`]*`", (SOURCE / "docs" / page).read_text()))
+
+
+def strings_in(text):
+    return set(re.findall(r'"([^"]+)"', text))
+
+
+def test_every_option_is_in_the_manual(pm):
+    rows = re.findall(r"^  (-\S+(?:, -\S+)*)", pm.run("--help").ok().stdout.decode(), re.MULTILINE)
+    names = {name for row in rows for name in row.split(", ")}
+    assert len(names) > 30
+    assert not names - quoted_in_manual("options.md")
+
+
+def test_every_setting_is_in_the_manual():
+    core = re.search(r"config_keys\[\] = {(.*?)}", (SOURCE / "core/head/config.c").read_text(), re.S)
+    slurm = re.search(r"\.settings = (.*)", (SOURCE / "plugins/backend/slurm/slurm.c").read_text())
+    assert not strings_in(core[1] + slurm[1]) - quoted_in_manual("settings.md")
+
+
+def test_every_variable_that_does_not_travel_is_in_the_manual():
+    lists = (SOURCE / "core/base/envkind.c").read_text().split("clang-format")[1]
+    assert len(strings_in(lists)) > 50
+    assert not strings_in(lists) - quoted_in_manual("environment.md")

@@ -1,0 +1,113 @@
+"""The slurm backend against a stand-in srun, for what one real Slurm cannot show."""
+
+import json
+import sys
+
+import pytest
+from harness import output_of, script, sh, wait_for
+
+# Agents call back over the network, so these too stay inside the cluster.
+pytestmark = pytest.mark.cluster
+
+# It starts the agents here, under the names in $NODES. With $STUCK it never does.
+STAND_IN = """
+import json, os, signal, subprocess, sys
+args = sys.argv[1:]
+if args == ["--version"]:
+    sys.exit(print("slurm", os.environ["VERSION"]))
+start = next(i for i, arg in enumerate(args) if not arg.startswith("-"))
+with open("srun.json", "w") as log:
+    json.dump({"flags": args[:start], "env": dict(os.environ)}, log)
+if "STUCK" in os.environ:
+    print("srun: Job 7 step creation temporarily disabled, retrying", file=sys.stderr, flush=True)
+    signal.pause()
+secret = sys.stdin.buffer.read()
+agents = []
+for node in os.environ["NODES"].split():
+    env = {**os.environ, "SLURMD_NODENAME": node}
+    agents.append(subprocess.Popen(args[start:], stdin=subprocess.PIPE, env=env))
+    agents[-1].stdin.write(secret)
+    agents[-1].stdin.close()
+sys.exit(max(agent.wait() for agent in agents))
+"""
+
+
+@pytest.fixture
+def mock(pm):
+    """pmlaunch in a made-up job, with the stand-in and no other program in its PATH."""
+    script(pm.folder / "bin/srun", f"#!{sys.executable}\n{STAND_IN}")
+    pm.env |= {"PATH": str(pm.folder / "bin"), "SLURM_JOB_ID": "7", "VERSION": "22.05.8"}
+    return pm
+
+
+@pytest.mark.parametrize(
+    "nodes", ["n", "c[1-2]", "r4-[09-10]", "a01,a3", "g[001-003,007],h5", "r[1-2]n[1-2]", "n[8-11]"]
+)
+def test_node_lists_expand_as_in_slurm_without_scontrol(mock, nodes):
+    plan = mock.plan(env={"SLURM_JOB_NODELIST": nodes})
+    assert [h["name"] for h in plan["hosts"]] == output_of("scontrol", "show", "hostnames", nodes).split()
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        *(("SLURM_JOB_NODELIST", v) for v in ["n[1-", "n[2-1]", "n[a]", "n1,,n2", "n[1-999999999]"]),
+        *(("SLURM_TASKS_PER_NODE", v) for v in ["2", "2(x3)", "2(x", "2,x", "0,1", "1,1,"]),
+        ("SLURM_JOB_CPUS_PER_NODE", "4(x99999999999)"),
+        ("SLURM_CPUS_PER_TASK", "two"),
+    ],
+)
+def test_malformed_variables_are_errors(mock, name, value):
+    mock.run("/bin/true", env={"SLURM_JOB_NODELIST": "n[1-2]", name: value}).failed(125, name, value)
+
+
+@pytest.mark.parametrize(
+    "version, expected",
+    [
+        ("20.02.7", {"--mem=0"}),
+        ("20.11.2", {"--mem=0", "--overlap", "--whole"}),
+        ("20.11.9", {"--mem=0", "--overlap"}),
+        ("22.05.8", {"--mem=0", "--overlap"}),
+        ("23.02.6", {"--mem=0", "--overlap"}),
+        ("23.11.4", {"--external-launcher"}),
+    ],
+)
+def test_each_version_gets_its_flags_and_the_right_ranks(mock, version, expected):
+    mock.env |= {"VERSION": version, "NODES": "c1 c2 c3 c4", "SLURM_JOB_NODELIST": "c[1-4]"}
+    mock.env |= {"SLURM_TASKS_PER_NODE": "2(x3),1", "SLURM_JOB_CPUS_PER_NODE": "16(x3),8"}
+    mock.env |= {"SLURM_CPUS_PER_TASK": "8", "SLURM_TRES_PER_TASK": "cpu:8", "SLURM_CONF": "x"}
+    result = mock.run("/bin/sh", *sh("echo $PMLAUNCH_HOST")[1:])
+    assert result.ok().lines == ["c1", "c1", "c2", "c2", "c3", "c3", "c4"]
+
+    srun = json.loads((mock.folder / "srun.json").read_text())
+    flags = set(srun["flags"])
+    assert flags & {"--mem=0", "--overlap", "--whole", "--external-launcher"} == expected
+    assert {"--jobid=7", "--nodes=4", "--ntasks=4", "--cpu-bind=none", "--mpi=none"} <= flags
+    assert not [flag for flag in flags if flag.startswith(("-c", "--cpus-per-task", "--exact"))]
+    assert [name for name in srun["env"] if name.startswith("SLURM")] == ["SLURM_CONF", "SLURM_JOB_NODELIST"]
+
+
+@pytest.mark.parametrize("version", ["20.11.9", "22.05.8", "23.11.4"])
+def test_two_tasks_of_eight_cpus_get_disjoint_sets(mock, version):
+    mock.env |= {"VERSION": version, "NODES": "c1", "SLURM_JOB_NODELIST": "c1"}
+    mock.env |= {"SLURM_TASKS_PER_NODE": "2", "SLURM_JOB_CPUS_PER_NODE": "16"}
+    mock.env |= {"SLURM_CPUS_PER_TASK": "8", "HWLOC_SYNTHETIC": "pack:2 core:4 pu:2"}
+    assert mock.plan()["hosts"][0]["bindings"] == ["0-7", "8-15"]
+
+
+def test_a_stuck_srun_has_its_reason_relayed_and_times_out(mock):
+    env = {"STUCK": "1", "SLURM_JOB_NODELIST": "c[1-2]"}
+    result = mock.run("--start-timeout", "11", "/bin/true", env=env)
+    assert result.status == 125
+    notice, error = result.messages
+    awaited = "waiting for the agent to start on c[1-2]: srun: Job 7 step creation temporarily"
+    assert awaited in notice
+    assert awaited in error and "--start-timeout 11" in error
+
+
+def test_a_stuck_srun_does_not_outlive_us(mock):
+    job = mock.start("/bin/true", env={"STUCK": "1", "SLURM_JOB_NODELIST": "c1"})
+    wait_for((mock.folder / "srun.json").exists, "srun")
+    job.kill()
+    job.finish()
+    wait_for(lambda: not mock.processes(), "srun to end")

@@ -1,0 +1,56 @@
+/* text.c - numbers and times as people type them */
+#include "unit.h"
+
+#include "base/text.h"
+
+static void times_take_a_suffix(void **state)
+{
+    static const struct {
+        const char *text;
+        double seconds;
+    } cases[] = {{"90", 90}, {"1.5s", 1.5}, {"10m", 600}, {"2h", 7200}, {".25", 0.25}, {"0", 0}};
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        double seconds = -1;
+        assert_int_equal(text_to_seconds(cases[i].text, &seconds, &(struct error){0}), 0);
+        assert_true(seconds == cases[i].seconds);
+    }
+}
+
+static void other_times_are_refused(void **state)
+{
+    static const char *const texts[] = {"",    "s",    "-1",  "1e3",   "0x10", "inf",
+                                        "nan", "10ms", "1:30", "1.2.3", " 1",   "1d"};
+
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct error err = {0};
+        assert_int_equal(text_to_seconds(texts[i], &(double){0}, &err), -1);
+        assert_error(&err, "is not a time");
+    }
+}
+
+static void numbers_are_plain_and_in_range(void **state)
+{
+    static const char *const texts[] = {"", "0", "11", "-1", "+1", "1x", "1.0", "4294967297",
+                                        "18446744073709551617"};
+    unsigned number = 0;
+
+    assert_int_equal(text_to_number("010", 1, 10, &number, &(struct error){0}), 0);
+    assert_int_equal(number, 10);
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct error err = {0};
+        assert_int_equal(text_to_number(texts[i], 1, 10, &number, &err), -1);
+        assert_error(&err, "from 1 to 10");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(times_take_a_suffix),
+        cmocka_unit_test(other_times_are_refused),
+        cmocka_unit_test(numbers_are_plain_and_in_range),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
