@@ -93,7 +93,8 @@ static void report_loss(void *arg)
 
     char *report = xformat(
         "%s %s: %s", member->cpus ? "lost the agent on" : "cannot start the agent on", member->name,
-        member->backend_verdict && !member->link_knows_best ? member->backend_verdict : member->link_verdict);
+        member->backend_verdict && !member->link_knows_best ? member->backend_verdict
+                                                            : member->link_verdict);
     pool->setup.handler->lost(pool->setup.arg, index_of(member), report);
     free(report);
 }

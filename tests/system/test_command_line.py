@@ -20,7 +20,9 @@ def settings(pm, tmp_path):
 
 
 def test_with_no_options_there_is_one_rank_here(pm):
-    assert pm.run(*sh("echo $PMLAUNCH_SIZE $PMLAUNCH_HOST")).ok().lines == [f"1 {socket.gethostname()}"]
+    assert pm.run(*sh("echo $PMLAUNCH_SIZE $PMLAUNCH_HOST")).ok().lines == [
+        f"1 {socket.gethostname()}"
+    ]
 
 
 def test_unstated_slots_are_no_limit(pm):

@@ -138,12 +138,19 @@ def test_input_reaches_a_slow_rank_whole_and_memory_stays_flat(cluster, size):
 
 @pytest.mark.parametrize(
     "option, readers",
-    [([], {0}), (["--stdin", "2"], {2}), (["--stdin", "all"], {0, 1, 2, 3}), (["--stdin=none"], {})],
+    [
+        ([], {0}),
+        (["--stdin", "2"], {2}),
+        (["--stdin", "all"], {0, 1, 2, 3}),
+        (["--stdin=none"], {}),
+    ],
 )
 def test_input_goes_to_the_chosen_ranks(cluster, option, readers):
     (cluster.folder / "input").write_bytes(bytes(MEGABYTE))
     with open(cluster.folder / "input") as file:
-        result = cluster.run("-np", "4", "--ppn", "2", "--tag-output", *option, "wc", "-c", stdin=file)
+        result = cluster.run(
+            "-np", "4", "--ppn", "2", "--tag-output", *option, "wc", "-c", stdin=file
+        )
     assert result.ok().lines == [f"[{r}] {MEGABYTE if r in readers else 0}" for r in range(4)]
 
 

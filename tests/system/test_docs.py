@@ -21,7 +21,9 @@ def test_every_option_is_in_the_manual(pm):
 
 
 def test_every_setting_is_in_the_manual():
-    core = re.search(r"config_keys\[\] = {(.*?)}", (SOURCE / "core/head/config.c").read_text(), re.S)
+    core = re.search(
+        r"config_keys\[\] = {(.*?)}", (SOURCE / "core/head/config.c").read_text(), re.S
+    )
     slurm = re.search(r"\.settings = (.*)", (SOURCE / "plugins/backend/slurm/slurm.c").read_text())
     assert not strings_in(core[1] + slurm[1]) - quoted_in_manual("settings.md")
 

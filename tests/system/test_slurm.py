@@ -46,7 +46,9 @@ def test_64_ranks_form_one_world_inside_salloc(pm, mpi_probe):
 
 
 def test_64_ranks_form_one_world_inside_sbatch(pm, mpi_probe):
-    batch = script(pm.folder / "job.sh", '#!/bin/sh\n"$@"; echo $? >status.new; mv status.new status\n')
+    batch = script(
+        pm.folder / "job.sh", '#!/bin/sh\n"$@"; echo $? >status.new; mv status.new status\n'
+    )
     sbatch = ["sbatch", "-Q", "-n64", "--output=out", batch]
     pm.run(*SLURM, "-np", "64", mpi_probe("openmpi"), before=sbatch).ok()
     wait_for((pm.folder / "status").exists, "the batch job")
@@ -71,7 +73,9 @@ def test_ranks_are_bound_by_default_and_mpi_leaves_that_alone(pm, allocate, mpi_
     show = python("import os; print(*sorted(os.sched_getaffinity(0)))")
     first, second = (set(line.split()) for line in pm.run(*show).ok().lines)
     assert first and second and not first & second
-    assert {fields(line)["cpus"] for line in pm.run(mpi_probe("openmpi")).ok().lines} == {len(first)}
+    assert {fields(line)["cpus"] for line in pm.run(mpi_probe("openmpi")).ok().lines} == {
+        len(first)
+    }
     assert len(set(pm.run("--bind-to", "none", *show).ok().lines)) == 1
 
 
@@ -138,7 +142,9 @@ def test_variables_that_would_mislead_srun_reach_only_the_ranks(pm, allocate):
     (pm.folder / "hosts").write_text("n1\nn1\n")
     env = {"SRUN_CPUS_PER_TASK": "1", "SLURM_HOSTFILE": "hosts", "SLURM_LABELIO": "1"}
     env |= {"SLURM_DISTRIBUTION": "arbitrary", "SLURM_EXACT": "1", "HOSTNAME": "login"}
-    show = sh("echo $SLURMD_NODENAME $SLURM_CPUS_ON_NODE $SRUN_CPUS_PER_TASK $HOSTNAME$SLURM_PROCID")
+    show = sh(
+        "echo $SLURMD_NODENAME $SLURM_CPUS_ON_NODE $SRUN_CPUS_PER_TASK $HOSTNAME$SLURM_PROCID"
+    )
     assert pm.run("--ppn", "1", *show, env=env).ok().lines == ["n1 16 1", "n2 16 1"]
 
 

@@ -45,20 +45,27 @@ def mock(pm):
 )
 def test_node_lists_expand_as_in_slurm_without_scontrol(mock, nodes):
     plan = mock.plan(env={"SLURM_JOB_NODELIST": nodes})
-    assert [h["name"] for h in plan["hosts"]] == output_of("scontrol", "show", "hostnames", nodes).split()
+    assert [h["name"] for h in plan["hosts"]] == output_of(
+        "scontrol", "show", "hostnames", nodes
+    ).split()
 
 
 @pytest.mark.parametrize(
     "name, value",
     [
-        *(("SLURM_JOB_NODELIST", v) for v in ["n[1-", "n[2-1]", "n[a]", "n1,,n2", "n[1-999999999]"]),
+        *(
+            ("SLURM_JOB_NODELIST", v)
+            for v in ["n[1-", "n[2-1]", "n[a]", "n1,,n2", "n[1-999999999]"]
+        ),
         *(("SLURM_TASKS_PER_NODE", v) for v in ["2", "2(x3)", "2(x", "2,x", "0,1", "1,1,"]),
         ("SLURM_JOB_CPUS_PER_NODE", "4(x99999999999)"),
         ("SLURM_CPUS_PER_TASK", "two"),
     ],
 )
 def test_malformed_variables_are_errors(mock, name, value):
-    mock.run("/bin/true", env={"SLURM_JOB_NODELIST": "n[1-2]", name: value}).failed(125, name, value)
+    mock.run("/bin/true", env={"SLURM_JOB_NODELIST": "n[1-2]", name: value}).failed(
+        125, name, value
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,7 +91,10 @@ def test_each_version_gets_its_flags_and_the_right_ranks(mock, version, expected
     assert flags & {"--mem=0", "--overlap", "--whole", "--external-launcher"} == expected
     assert {"--jobid=7", "--nodes=4", "--ntasks=4", "--cpu-bind=none", "--mpi=none"} <= flags
     assert not [flag for flag in flags if flag.startswith(("-c", "--cpus-per-task", "--exact"))]
-    assert [name for name in srun["env"] if name.startswith("SLURM")] == ["SLURM_CONF", "SLURM_JOB_NODELIST"]
+    assert [name for name in srun["env"] if name.startswith("SLURM")] == [
+        "SLURM_CONF",
+        "SLURM_JOB_NODELIST",
+    ]
 
 
 @pytest.mark.parametrize("version", ["20.11.9", "22.05.8", "23.11.4"])

@@ -20,7 +20,8 @@ static hwloc_topology_t load(const struct setting *setting)
     assert_int_equal(hwloc_topology_set_synthetic(topology, setting->machine), 0);
     assert_int_equal(hwloc_topology_load(topology), 0);
     hwloc_bitmap_list_sscanf(mask, setting->mask ? setting->mask : "0-");
-    assert_int_equal(hwloc_topology_restrict(topology, mask, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS), 0);
+    assert_int_equal(hwloc_topology_restrict(topology, mask, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS),
+                     0);
     hwloc_bitmap_free(mask);
     return topology;
 }
@@ -84,9 +85,9 @@ static void ranks_stay_inside_the_mask(void **state)
 
 static void the_schedulers_cpus_per_task_is_the_default_width(void **state)
 {
-    assert_text(BIND("pack:2 core:8 pu:1", .host = {.cpus = 16, .cpus_per_rank = 8},
-                     .placement = {2}),
-                "0-7 8-15");
+    assert_text(
+        BIND("pack:2 core:8 pu:1", .host = {.cpus = 16, .cpus_per_rank = 8}, .placement = {2}),
+        "0-7 8-15");
     assert_text(BIND(EIGHT_CORES, .host = {.cpus = 8, .cpus_per_rank = 2}, .placement = {2}),
                 "0-1 2-3");
 }

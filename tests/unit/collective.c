@@ -34,8 +34,9 @@ static int teardown(void **state)
 /* Returns what was sent in answer. */
 static char *join(void **state, size_t host, uint32_t id, struct numbers ranks, const char *data)
 {
-    struct message part = {.type = MSG_FENCE,
-                           .fence = {id, FENCE_PMIX, ranks, !data, {data, data ? strlen(data) : 0}}};
+    struct message part = {
+        .type = MSG_FENCE,
+        .fence = {id, FENCE_PMIX, ranks, !data, {data, data ? strlen(data) : 0}}};
 
     collectives_message(*state, host, &part);
     return buf_take_string(&sent);
@@ -77,7 +78,8 @@ static void ranks_that_do_not_exist_fail_at_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(fences_of_the_same_ranks_complete_in_order, setup, teardown),
+        cmocka_unit_test_setup_teardown(fences_of_the_same_ranks_complete_in_order, setup,
+                                        teardown),
         cmocka_unit_test_setup_teardown(a_subset_waits_only_for_its_own_hosts, setup, teardown),
         cmocka_unit_test_setup_teardown(one_hosts_failure_fails_everyone, setup, teardown),
         cmocka_unit_test_setup_teardown(ranks_that_do_not_exist_fail_at_once, setup, teardown),

@@ -33,7 +33,8 @@ static void a_later_line_wins(void **state)
 
 static void what_a_shell_would_expand_is_refused(void **state)
 {
-    static const char *const lines[] = {"A=$PATH:/x\n", "A=\"${B}\"\n", "A=$(date)\n", "A=`date`\n"};
+    static const char *const lines[] = {"A=$PATH:/x\n", "A=\"${B}\"\n", "A=$(date)\n",
+                                        "A=`date`\n"};
 
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         assert_error(&(struct error){.text = parse(lines[i])}, "f:1: nothing is expanded");

@@ -35,9 +35,21 @@ static void ranges_keep_their_padding_and_order(void **state)
 
 static void malformed_lists_are_errors(void **state)
 {
-    static const char *const lists[] = {"",    "a,",    "a,,b",   "n[",    "n[]",   "n[1",
-                                        "n1]", "n[1-]", "n[a-b]", "n[3-1]", "n[1,]", "n[[1]]",
-                                        "a b", "-oProxyCommand", "n[99999999999999999999]"};
+    static const char *const lists[] = {"",
+                                        "a,",
+                                        "a,,b",
+                                        "n[",
+                                        "n[]",
+                                        "n[1",
+                                        "n1]",
+                                        "n[1-]",
+                                        "n[a-b]",
+                                        "n[3-1]",
+                                        "n[1,]",
+                                        "n[[1]]",
+                                        "a b",
+                                        "-oProxyCommand",
+                                        "n[99999999999999999999]"};
 
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         struct error err = {0};

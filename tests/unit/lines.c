@@ -11,7 +11,7 @@ static char *merge(bool tagged, const char *const *pieces)
 
     for (; *pieces; pieces++) {
         const char tag[] = {'[', **pieces, ']', '\0'};
-        lines_merge(&lines, (uint64_t)**pieces, tagged ? tag : NULL,
+        lines_merge(&lines, (uint64_t) * *pieces, tagged ? tag : NULL,
                     (struct bytes){*pieces + 1, strlen(*pieces + 1)}, &out);
     }
     return buf_take_string(&out);

@@ -99,10 +99,12 @@ static void cpus_per_rank_cuts_an_allocation_anew(void **state)
     assert_text(place_on_two_tasks_of_eight_cpus((struct placement){0}), "n1:0-1");
     assert_text(place_on_two_tasks_of_eight_cpus((struct placement){.cpus_per_rank = 16}),
                 "n1:0-0");
-    assert_text(place_on_two_tasks_of_eight_cpus((struct placement){.ranks = 8, .cpus_per_rank = 2}),
-                "n1:0-7");
-    assert_text(place_on_two_tasks_of_eight_cpus((struct placement){.ranks = 9, .cpus_per_rank = 2}),
-                "9 ranks asked for, but n1 has 8 slots; add hosts or pass --oversubscribe");
+    assert_text(
+        place_on_two_tasks_of_eight_cpus((struct placement){.ranks = 8, .cpus_per_rank = 2}),
+        "n1:0-7");
+    assert_text(
+        place_on_two_tasks_of_eight_cpus((struct placement){.ranks = 9, .cpus_per_rank = 2}),
+        "9 ranks asked for, but n1 has 8 slots; add hosts or pass --oversubscribe");
 }
 
 int main(void)

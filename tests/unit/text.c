@@ -19,7 +19,7 @@ static void times_take_a_suffix(void **state)
 
 static void other_times_are_refused(void **state)
 {
-    static const char *const texts[] = {"",    "s",    "-1",  "1e3",   "0x10", "inf",
+    static const char *const texts[] = {"",    "s",    "-1",   "1e3",   "0x10", "inf",
                                         "nan", "10ms", "1:30", "1.2.3", " 1",   "1d"};
 
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
@@ -31,8 +31,8 @@ static void other_times_are_refused(void **state)
 
 static void numbers_are_plain_and_in_range(void **state)
 {
-    static const char *const texts[] = {"", "0", "11", "-1", "+1", "1x", "1.0", "4294967297",
-                                        "18446744073709551617"};
+    static const char *const texts[] = {
+        "", "0", "11", "-1", "+1", "1x", "1.0", "4294967297", "18446744073709551617"};
     unsigned number = 0;
 
     assert_int_equal(text_to_number("010", 1, 10, &number, &(struct error){0}), 0);

@@ -88,14 +88,13 @@ static bool starts_with_any(const char *entry, const char *const *starts)
 void srun_environment(struct words *env, const struct srun_job *job, const char *const *callers)
 {
     static const char *const options[] = {"SLURM_", "SRUN_", NULL};
-    static const char *const kept[] = {
-        "SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JOB_NAME=", "SLURM_JWT=", "SLURM_SACK_SOCKET=", NULL};
+    static const char *const kept[] = {"SLURM_CONF=", "SLURM_CONF_SERVER=", "SLURM_JOB_NAME=",
+                                       "SLURM_JWT=",  "SLURM_SACK_SOCKET=", NULL};
     static const char *const devices[] = {"CUDA_VISIBLE_DEVICES=", "GPU_DEVICE_ORDINAL=",
                                           "ROCR_VISIBLE_DEVICES=", "ZE_AFFINITY_MASK=", NULL};
 
     for (; *callers; callers++) {
-        bool is_option =
-            starts_with_any(*callers, options) && !starts_with_any(*callers, kept);
+        bool is_option = starts_with_any(*callers, options) && !starts_with_any(*callers, kept);
         /* Left in, a list that Slurm sets to the same value would not show as its doing. */
         bool is_slurms_to_set = job->has_gpus && starts_with_any(*callers, devices);
         if (!is_option && !is_slurms_to_set)
