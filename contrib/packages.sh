@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What contrib/try, check and lint share: installing Debian packages, and building.
 
+# shellcheck disable=SC2034 # the scripts that source this use it
 readonly BUILD_PACKAGES=(
 	gcc libc6-dev meson pkg-config
 	libevent-dev libhwloc-dev libinih-dev libjansson-dev libpmix-dev libsodium-dev

@@ -11,7 +11,7 @@
 #define ENDPOINT "tcp4://127.0.0.1:"
 
 /* Add a version only after the test that compares lazy with eager variables passes on it. */
-static const char *const verified_versions[] = {"4.2.2rc2", NULL};
+static const char *const verified_versions[] = {"4.2.2rc2", "5.0.7a1", NULL};
 
 bool pmix_env_is_verified(void)
 {

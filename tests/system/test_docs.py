@@ -14,7 +14,9 @@ def strings_in(text):
 
 
 def test_every_option_is_in_the_manual(pm):
-    rows = re.findall(r"^  (-\S+(?:, -\S+)*)", pm.run("--help").ok().stdout.decode(), re.MULTILINE)
+    rows = re.findall(
+        r"^  (-[\w-]+(?:, -[\w-]+)*)", pm.run("--help").ok().stdout.decode(), re.MULTILINE
+    )
     names = {name for row in rows for name in row.split(", ")}
     assert len(names) > 30
     assert not names - quoted_in_manual("options.md")
