@@ -20,8 +20,8 @@ struct job_home {
     void (*finished)(struct job_home *home, struct agent_job *job);
 };
 
-/* Any failure is reported to the head, which then stops the job. */
-struct agent_job *agent_job_create(struct job_home *home, const struct message *prepare);
+/* From a MSG_PREPARE. Any failure is reported to the head, which then stops the job. */
+struct agent_job *agent_job_create(struct job_home *home, const struct message *message);
 void agent_job_destroy(struct agent_job *job);
 
 uint32_t agent_job_number(const struct agent_job *job);

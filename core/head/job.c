@@ -120,8 +120,10 @@ static void fail(struct job *job, struct error *failure, int number, double grac
     job->setup.changed(job->setup.arg);
 }
 
-static void fail_with_term(struct job *job, struct error *failure)
+static void fail_with_term(void *arg, struct error *failure)
 {
+    struct job *job = arg;
+
     fail(job, failure, SIGTERM, job->setup.grace);
 }
 
@@ -167,15 +169,12 @@ void job_host_lost(struct job *job, size_t host, const char *report)
 
 static void run(struct job *job)
 {
-    struct error failure = {0};
-
     job->state = RUNNING;
     job->started_at = loop_now();
     send_to_all(job, (struct message){.type = MSG_RUN});
     if (job->setup.timeout > 0)
         timer_start(job->timeout, job->setup.timeout);
-    if (streams_start_input(job->streams, &failure) < 0)
-        fail_with_term(job, &failure);
+    streams_start_input(job->streams);
 }
 
 static void on_ready(struct job *job, size_t host)
@@ -322,9 +321,9 @@ struct job *job_start(const struct job_setup *setup)
     job->timeout = timer_new(setup->loop, timed_out, job);
     job->confirmation = timer_new(setup->loop, confirmation_is_late, job);
     job->collectives = collectives_create(setup->plan, send_to, job);
-    job->streams = streams_create(&(struct streams_setup){setup->loop, setup->console, setup->plan,
-                                                          setup->share.stdin_rank,
-                                                          setup->tag_output, send_to, job});
+    job->streams = streams_create(
+        &(struct streams_setup){setup->loop, setup->console, setup->plan, setup->share.stdin_rank,
+                                setup->tag_output, send_to, fail_with_term, job});
     send_shares(job);
     return job;
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define VARIABLE_PREFIX "PMLAUNCH_SET_"
+#define NO_BREAK_SPACE "\xc2\xa0" /* as pasted from a web page */
 
 struct setting {
     STAILQ_ENTRY(setting) entry;
@@ -61,20 +62,17 @@ static int fold(char c)
     return c == '.' || c == '-' ? '_' : tolower((unsigned char)c);
 }
 
-/* What follows `start` in the key, or NULL if it starts otherwise. */
-static const char *key_after(const char *key, const char *start)
+static bool key_starts_with(const char *key, const char *start)
 {
     for (; *start; start++, key++)
         if (fold(*key) != fold(*start))
-            return NULL;
-    return key;
+            return false;
+    return true;
 }
 
 static bool is_key(const char *key, const char *other)
 {
-    const char *rest = key_after(key, other);
-
-    return rest && !*rest;
+    return key_starts_with(key, other) && !key[strlen(other)];
 }
 
 static const struct setting *find(const struct settings *settings, const char *key)
@@ -144,6 +142,9 @@ static int load_file(struct settings *settings, const char *path, struct error *
     char *text = textfile_read(path, err);
     if (!text)
         return -1;
+
+    for (char *space = text; (space = strstr(space, NO_BREAK_SPACE));)
+        memset(space, ' ', strlen(NO_BREAK_SPACE));
 
     struct file_reader reader = {.settings = settings_create(), .path = path, .rest = text};
     int bad_line = ini_parse_stream(next_line, &reader, take_pair, &reader);
@@ -241,11 +242,9 @@ static bool is_acceptable(const char *key, const char *const *known, const char 
     for (; *known; known++)
         if (is_key(key, *known))
             return true;
-    for (; *unchecked; unchecked++) {
-        const char *rest = key_after(key, *unchecked);
-        if (rest && fold(*rest) == '_')
+    for (; *unchecked; unchecked++)
+        if (key_starts_with(key, *unchecked) && fold(key[strlen(*unchecked)]) == '_')
             return true;
-    }
     return false;
 }
 

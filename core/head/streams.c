@@ -122,9 +122,12 @@ static void on_input(void *arg, struct bytes data, int failure)
     struct streams *streams = arg;
     struct message message = {.type = MSG_INPUT, .stream = {.data = data}};
 
-    if (failure)
-        console_say(streams->setup.console, LEVEL_ERROR, "cannot read standard input: %s",
-                    strerror(failure));
+    if (failure) { /* ranks must not take it for the end of the input */
+        struct error err = {0};
+        (void)error_set(&err, "cannot read standard input: %s", strerror(failure));
+        streams->setup.failed(streams->setup.arg, &err);
+        return;
+    }
     for (size_t host = 0; host < streams->setup.plan->host_count; host++) {
         if (streams->accounts[host].reads_input) {
             streams->accounts[host].input_credit -= (int64_t)data.size;
@@ -134,12 +137,15 @@ static void on_input(void *arg, struct bytes data, int failure)
     pace_input(streams);
 }
 
-int streams_start_input(struct streams *streams, struct error *err)
+void streams_start_input(struct streams *streams)
 {
+    struct error err = {0};
+
     if (streams->setup.stdin_rank == STDIN_NONE)
-        return 0;
-    streams->input = input_create(streams->setup.loop, on_input, streams, err);
-    return streams->input ? 0 : -1;
+        return;
+    streams->input = input_create(streams->setup.loop, on_input, streams, &err);
+    if (!streams->input)
+        streams->setup.failed(streams->setup.arg, &err);
 }
 
 void streams_message(struct streams *streams, size_t host, const struct message *message)

@@ -13,13 +13,14 @@ struct streams_setup {
     uint32_t stdin_rank;
     bool tag;
     collective_send_fn *send;
+    void (*failed)(void *arg, struct error *failure); /* takes over the failure */
     void *arg;
 };
 
 struct streams *streams_create(const struct streams_setup *setup);
 void streams_destroy(struct streams *streams);
 
-int streams_start_input(struct streams *streams, struct error *err);
+void streams_start_input(struct streams *streams);
 
 /* MSG_OUTPUT or MSG_INPUT_CREDIT. */
 void streams_message(struct streams *streams, size_t host, const struct message *message);

@@ -3,6 +3,7 @@
 
 #include "base/env.h"
 #include "build.h"
+#include "wireup/pmix_host.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,9 +28,9 @@ void pmix_env_predict(const struct pmix_address *address, uint32_t rank, struct 
                  address->port);
     env_putf(env, "PMIX_NAMESPACE=%s", address->nspace);
     env_putf(env, "PMIX_RANK=%u", rank);
-    env_put(env, "PMIX_SECURITY_MODE=native");
+    env_put(env, "PMIX_SECURITY_MODE=" PMIX_HOST_SECURITY);
     env_put(env, "PMIX_BFROP_BUFFER_TYPE=PMIX_BFROP_BUFFER_NON_DESC");
-    env_put(env, "PMIX_GDS_MODULE=hash");
+    env_put(env, "PMIX_GDS_MODULE=" PMIX_HOST_STORE);
     env_putf(env, "PMIX_SERVER_TMPDIR=%s", address->directory);
     env_putf(env, "PMIX_SYSTEM_TMPDIR=%s", address->directory);
     env_putf(env, "PMIX_HOSTNAME=%s", address->host);

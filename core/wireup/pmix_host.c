@@ -57,9 +57,8 @@ static void prepare_environment(void)
         unsetenv(stale.items[i]);
     strv_clear(&stale);
 
-    /* Every client has these two, whatever its version, build options or /tmp. */
-    setenv("PMIX_MCA_gds", "hash", 1);
-    setenv("PMIX_MCA_psec", "native", 1);
+    setenv("PMIX_MCA_gds", PMIX_HOST_STORE, 1);
+    setenv("PMIX_MCA_psec", PMIX_HOST_SECURITY, 1);
 }
 
 struct pmix_host *pmix_host_create(struct loop *loop)

@@ -7,6 +7,10 @@
 #include "base/loop.h"
 #include "wireup/pmix_module.h"
 
+/* Every client has these two, whatever its version, build options or /tmp. */
+#define PMIX_HOST_STORE "hash"
+#define PMIX_HOST_SECURITY "native"
+
 struct pmix_host;
 
 /* Clears this process's environment of any other server's variables. */

@@ -63,6 +63,9 @@ int wireup_open_rank(struct wireup *wireup, uint32_t local, struct strv *env, st
 
     /* Without it Open MPI 4 does not recognize us, and every rank runs as a singleton. */
     env_put(env, "OMPI_MCA_schizo=ompi");
+    /* A client that its site restricts to other components could not talk to our server. */
+    env_put(env, "PMIX_MCA_gds=" PMIX_HOST_STORE);
+    env_put(env, "PMIX_MCA_psec=" PMIX_HOST_SECURITY);
     env_putf(env, "PMI_FD=%d", WIREUP_FD);
     env_putf(env, "PMI_RANK=%u", context->first_rank + local);
     env_putf(env, "PMI_SIZE=%u", context->size);

@@ -141,6 +141,7 @@ def test_set_beats_the_variable_which_beats_the_file(pm, settings):
     "text, encoding",
     [
         ("agent.path=/a b", "utf-8"),
+        ("agent.path\u00a0=\u00a0/a b\n", "utf-8"),
         ("# note\n; note\n\n[agent]\n  path = /a b  # why\n[slurm]\n\tsrun_args = -v\n", "utf-8"),
         ('[ Agent ]\r\nPATH\t=\t"/a b"\r\n', "utf-8-sig"),
         ("grace = 1\r  agent.path: /a b\r", "utf-16"),

@@ -169,6 +169,13 @@ def test_endless_or_silent_input_does_not_keep_the_job_alive(cluster):
     os.close(writer)
 
 
+def test_input_that_cannot_be_read_is_not_taken_for_its_end(cluster):
+    folder = os.open("/", os.O_RDONLY)
+    result = cluster.run("-np", "1", "wc", "-c", stdin=folder)
+    os.close(folder)
+    assert result.failed(125, "cannot read standard input").stdout == b""
+
+
 def test_on_a_terminal_printf_and_prompts_show_at_once(cluster):
     ours, theirs = pty.openpty()
     # sed, like any user of stdio, holds its output back unless that goes to a terminal.

@@ -123,8 +123,8 @@ def test_a_client_that_cannot_see_our_folders(cluster):
     assert_one_world(result.ok().lines, [2, 2, 2, 2, 1])
 
 
-def test_the_callers_choice_of_store_or_security_does_not_break_the_server(cluster):
-    env = {"PMIX_MCA_gds": "^ds21", "PMIX_MCA_psec": "^munge", "PMIX_SERVER_TMPDIR": "/absent"}
+def test_the_callers_choice_of_store_or_security_does_not_break_wire_up(cluster):
+    env = {"PMIX_MCA_gds": "ds21", "PMIX_MCA_psec": "munge", "PMIX_SERVER_TMPDIR": "/absent"}
     assert_one_world(cluster.run(*UNEVEN, PMIX_PROBE, env=env).ok().lines, [2, 2, 2, 2, 1])
 
 

@@ -234,8 +234,8 @@ def test_slurms_errors_give_one_message_and_start_nothing(pm, options, env, word
 def test_an_agent_that_fails_on_one_node_is_named_and_nothing_starts(pm, allocate):
     allocate("-N3")
     real = pm.program.with_name("pmlaunch-agent")
-    code = f'#!/bin/sh\ntest $SLURMD_NODENAME != n2 || {{ echo disk gone >&2; exit 5; }}\nexec {real} "$@"\n'
-    agent = script(pm.folder / "agent", code)
+    fault = "test $SLURMD_NODENAME != n2 || { echo disk gone >&2; exit 5; }"
+    agent = script(pm.folder / "agent", f'#!/bin/sh\n{fault}\nexec {real} "$@"\n')
     result = pm.run("--set", f"agent.path={agent}", "touch", "started")
     result.failed(125, "cannot start the agent on n2", "disk gone")
     assert not (pm.folder / "started").exists()

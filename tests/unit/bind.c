@@ -56,65 +56,68 @@ static char *bind_on(struct setting setting)
 
 static void nothing_is_bound_without_a_reason(void **state)
 {
-    assert_text(BIND(EIGHT_CORES, .placement = {2}), "unbound");
-    assert_text(BIND(EIGHT_CORES, .host.cpus = 8, .placement = {2, .no_binding = true}), "unbound");
+    assert_text(BIND(EIGHT_CORES, .placement = {.ranks = 2}), "unbound");
+    assert_text(BIND(EIGHT_CORES, .host.cpus = 8, .placement = {.ranks = 2, .no_binding = true}),
+                "unbound");
 }
 
 static void two_ranks_get_a_package_each(void **state)
 {
-    assert_text(BIND(EIGHT_CORES, .host.cpus = 8, .placement = {2}), "0-3 4-7");
+    assert_text(BIND(EIGHT_CORES, .host.cpus = 8, .placement = {.ranks = 2}), "0-3 4-7");
 }
 
 static void three_ranks_do_not_straddle_packages(void **state)
 {
-    assert_text(BIND(EIGHT_CORES, .host.cpus = 8, .placement = {3}), "0-1 2-3 4-7");
+    assert_text(BIND(EIGHT_CORES, .host.cpus = 8, .placement = {.ranks = 3}), "0-1 2-3 4-7");
 }
 
 static void threads_of_a_core_stay_together(void **state)
 {
-    assert_text(BIND(FOUR_CORES_OF_TWO_THREADS, .host.cpus = 8, .placement = {4}),
+    assert_text(BIND(FOUR_CORES_OF_TWO_THREADS, .host.cpus = 8, .placement = {.ranks = 4}),
                 "0,4 1,5 2,6 3,7");
-    assert_text(BIND(FOUR_CORES_OF_TWO_THREADS, .host.cpus = 8, .placement = {8}),
+    assert_text(BIND(FOUR_CORES_OF_TWO_THREADS, .host.cpus = 8, .placement = {.ranks = 8}),
                 "0 4 1 5 2 6 3 7");
 }
 
 static void ranks_stay_inside_the_mask(void **state)
 {
-    assert_text(BIND(EIGHT_CORES, "2-5", .host.cpus = 4, .placement = {2}), "2-3 4-5");
+    assert_text(BIND(EIGHT_CORES, "2-5", .host.cpus = 4, .placement = {.ranks = 2}), "2-3 4-5");
 }
 
 static void the_schedulers_cpus_per_task_is_the_default_width(void **state)
 {
+    assert_text(BIND("pack:2 core:8 pu:1", .host = {.cpus = 16, .cpus_per_rank = 8},
+                     .placement = {.ranks = 2}),
+                "0-7 8-15");
     assert_text(
-        BIND("pack:2 core:8 pu:1", .host = {.cpus = 16, .cpus_per_rank = 8}, .placement = {2}),
-        "0-7 8-15");
-    assert_text(BIND(EIGHT_CORES, .host = {.cpus = 8, .cpus_per_rank = 2}, .placement = {2}),
-                "0-1 2-3");
+        BIND(EIGHT_CORES, .host = {.cpus = 8, .cpus_per_rank = 2}, .placement = {.ranks = 2}),
+        "0-1 2-3");
 }
 
 static void a_scheduler_that_counts_cores_hands_out_cores(void **state)
 {
-    assert_text(
-        BIND(FOUR_CORES_OF_TWO_THREADS, .host = {.cpus = 4, .cpus_per_rank = 2}, .placement = {2}),
-        "0-1,4-5 2-3,6-7");
+    assert_text(BIND(FOUR_CORES_OF_TWO_THREADS, .host = {.cpus = 4, .cpus_per_rank = 2},
+                     .placement = {.ranks = 2}),
+                "0-1,4-5 2-3,6-7");
 }
 
 static void a_share_of_a_node_that_nothing_confines_is_not_bound(void **state)
 {
-    assert_text(BIND(EIGHT_CORES, .host = {.cpus = 2, .cpus_per_rank = 1}, .placement = {2}),
-                "unbound");
+    assert_text(
+        BIND(EIGHT_CORES, .host = {.cpus = 2, .cpus_per_rank = 1}, .placement = {.ranks = 2}),
+        "unbound");
 }
 
 static void more_ranks_than_cpus_yield_whatever_the_slots_say(void **state)
 {
-    assert_text(BIND(EIGHT_CORES, "0-1", .host.cpus = 16, .placement = {3}), "yield");
-    assert_text(BIND(EIGHT_CORES, .placement = {9}), "yield");
+    assert_text(BIND(EIGHT_CORES, "0-1", .host.cpus = 16, .placement = {.ranks = 3}), "yield");
+    assert_text(BIND(EIGHT_CORES, .placement = {.ranks = 9}), "yield");
 }
 
 static void the_users_width_must_fit(void **state)
 {
-    assert_text(BIND(EIGHT_CORES, .placement = {2, .cpus_per_rank = 3}), "0-2 3-5");
-    assert_text(BIND(EIGHT_CORES, .placement = {3, .cpus_per_rank = 3}),
+    assert_text(BIND(EIGHT_CORES, .placement = {.ranks = 2, .cpus_per_rank = 3}), "0-2 3-5");
+    assert_text(BIND(EIGHT_CORES, .placement = {.ranks = 3, .cpus_per_rank = 3}),
                 "--cpus-per-rank 3 needs 9 CPUs on n1, which has 8; ask for fewer or pass "
                 "--oversubscribe");
 }
