@@ -45,7 +45,7 @@ static int explain_unknown(const char *name, struct error *err)
         (void)error_set(err, "unknown option %s; see pmlaunch --help", name);
     for (size_t i = 0; i < COUNT_OF(refused); i++)
         if (strcmp(refused[i].name, bare) == 0)
-            (void)error_set(err, "%s %s", bare, refused[i].why);
+            (void)error_set(err, "%s %s", refused[i].name, refused[i].why);
     strv_clear(&names);
     free(bare);
     return -1;

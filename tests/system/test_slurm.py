@@ -252,6 +252,19 @@ def test_scancel_is_reported_as_the_schedulers_doing(pm, allocate):
     assert result.lines == ["saved"] * 2
 
 
+def test_scancel_of_a_batch_job_leaves_ranks_their_grace(pm):
+    batch = script(pm.folder / "job.sh", '#!/bin/sh\ntrap : TERM; "$@"; echo "status $?"\n')
+    rank = sh("trap 'sleep 2; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done")
+    sbatch = ["sbatch", "--parsable", "-N2", "-n2", "--output=out", "--error=err", batch]
+    job = pm.run(*rank, before=sbatch).ok().lines[0]
+    out = pm.folder / "out"
+    wait_for(lambda: out.exists() and out.read_text() == "up\nup\n", "the ranks")
+    output_of("scancel", job)
+    wait_for(lambda: "status" in out.read_text(), "the batch job")
+    assert out.read_text().splitlines()[2:] == ["saved", "saved", "status 143"]
+    assert "the scheduler sent SIGTERM" in (pm.folder / "err").read_text()
+
+
 def test_a_plain_user(pm, tmp_path):
     home = shutil.copytree(pm.program.parent, "/run/lab/home/lab/build", ignore=lambda *_: [])
     pm.program = f"{home}/pmlaunch"
