@@ -81,6 +81,7 @@ foreach name, parts : {
     link_with: common_library,
     dependencies: parts[1] + declare_dependency(link_args: '-Wl,--disable-new-dtags'),
     gnu_symbol_visibility: 'hidden',
+    install_rpath: parts[1][0].get_variable(pkgconfig: 'libdir', default_value: ''),
     install: true,
     install_dir: private_dir,
   )

@@ -86,15 +86,15 @@ static void on_closed(void *arg, const char *problem)
 }
 
 /* What a request to end means for the jobs is the head's decision. */
-static void on_signal(void *arg, int number)
+static void on_signal(void *arg, int number, bool typed)
 {
     struct agent *agent = arg;
 
     if (number != SIGCHLD)
         link_send(agent->home.link,
                   &(struct message){.type = MSG_SIGNALLED, .signal = {.number = (uint32_t)number}});
-    for (size_t i = 0; number == SIGCHLD && i < agent->home.job_count; i++)
-        agent_job_children_changed(agent->jobs[i]);
+    for (size_t i = 0; i < agent->home.job_count; i++)
+        agent_job_signalled(agent->jobs[i], number);
 }
 
 int agent_run(const struct agent_link *link, struct scratch *scratch, struct error *err)

@@ -34,7 +34,7 @@ enum state {
 struct rank {
     struct agent_job *job;
     pid_t pid;
-    bool alive, signalled;
+    bool alive;
     int wait_status;
 };
 
@@ -45,6 +45,8 @@ struct agent_job {
     enum state state;
     struct timer *next_step, *deadline;
     uint64_t linger_limit;
+    struct timer *hold;
+    int held_signal, schedulers_signal;
 
     struct scratch scratch;
     struct strv env;
@@ -183,42 +185,59 @@ static void start_batch(struct agent_job *job)
     }
 }
 
-/* USR1 and USR2 would kill a rank's helpers, so only the rank itself gets those. */
-static void signal_ranks(struct agent_job *job, int number)
+/* Returns whether any rank's session has a process left. */
+static bool signal_sessions(const struct agent_job *job, int number)
 {
-    bool whole_group = number != SIGUSR1 && number != SIGUSR2;
+    pid_t *sessions = xcalloc(job->started, sizeof(*sessions));
 
-    for (uint32_t i = 0; i < job->started; i++) {
-        const struct rank *rank = &job->ranks[i];
-        if (rank->alive || (whole_group && sweep_group_is_alive(rank->pid)))
-            kill(whole_group ? -rank->pid : rank->pid, number);
-    }
+    for (uint32_t i = 0; i < job->started; i++)
+        sessions[i] = job->ranks[i].pid;
+
+    bool any = sweep_sessions(sessions, job->started, number);
+    free(sessions);
+    return any;
 }
 
-/* A wrapper script may die at once while the program under it is still saving its work. */
-static bool signalled_group_is_alive(const struct agent_job *job)
+/* USR1 and USR2 would kill a rank's helpers, so only the rank itself gets those. */
+static void signal_ranks(const struct agent_job *job, int number)
 {
+    if (number != SIGUSR1 && number != SIGUSR2) {
+        signal_sessions(job, number);
+        return;
+    }
     for (uint32_t i = 0; i < job->started; i++)
-        if (job->ranks[i].signalled && sweep_group_is_alive(job->ranks[i].pid))
-            return true;
-    return false;
+        if (job->ranks[i].alive)
+            kill(job->ranks[i].pid, number);
 }
 
 /* ---- Ending ---- */
 
-static void stop(struct agent_job *job, int number, uint32_t grace_ms)
+/* A scheduler signals the ranks when it signals us. A second signal often means "now". */
+static void send_held_signal(void *arg)
 {
-    if (job->state > LINGERING)
+    const struct agent_job *job = arg;
+
+    if (job->held_signal != job->schedulers_signal)
+        signal_sessions(job, job->held_signal);
+    signal_sessions(job, SIGCONT);
+}
+
+/* A second stop can only bring the KILL nearer. */
+static void stop(struct agent_job *job, int number, uint32_t hold_ms, uint32_t grace_ms)
+{
+    if (job->state == STOPPING && grace_ms / 1000.0 < timer_left(job->deadline))
+        timer_start(job->deadline, grace_ms / 1000.0);
+    if (job->state == STOPPING || job->state > LINGERING)
         return;
     activation_destroy(job->activation);
     job->activation = NULL;
-    for (uint32_t i = 0; i < job->started; i++)
-        job->ranks[i].signalled |= job->ranks[i].alive;
-    signal_ranks(job, number);
-    signal_ranks(job, SIGCONT);
-    if (job->state != STOPPING || number == SIGKILL)
-        timer_start(job->deadline, grace_ms / 1000.0);
     job->state = STOPPING;
+    job->held_signal = number;
+    if (hold_ms)
+        timer_start(job->hold, hold_ms / 1000.0);
+    else
+        send_held_signal(job);
+    timer_start(job->deadline, grace_ms / 1000.0);
     ask_for_step(job);
 }
 
@@ -249,7 +268,7 @@ static void deadline_passed(void *arg)
  */
 static bool sweep(struct agent_job *job)
 {
-    signal_ranks(job, SIGKILL);
+    signal_sessions(job, SIGKILL);
     return (job->home->job_count == 1 && sweep_children()) || job->unsettled > 0;
 }
 
@@ -259,7 +278,8 @@ static void step(void *arg)
 
     if (job->state == RUNNING)
         start_batch(job);
-    if (job->state == STOPPING && job->unsettled == 0 && !signalled_group_is_alive(job))
+    /* A wrapper script may die at once while the program under it is still saving its work. */
+    if (job->state == STOPPING && job->unsettled == 0 && !signal_sessions(job, 0))
         linger(job);
     if (job->state == LINGERING && capture_is_closed(job->capture))
         job->state = SWEEPING;
@@ -309,6 +329,7 @@ struct agent_job *agent_job_create(struct job_home *home, const struct message *
     };
     job->next_step = timer_new(home->loop, step, job);
     job->deadline = timer_new(home->loop, deadline_passed, job);
+    job->hold = timer_new(home->loop, send_held_signal, job);
     job->ranks = xcalloc(job->context.local_size, sizeof(*job->ranks));
     job->capture = capture_create(&job->context, ask_for_step);
     job->feed = feed_create(&job->context);
@@ -328,6 +349,7 @@ void agent_job_destroy(struct agent_job *job)
     feed_destroy(job->feed);
     timer_destroy(job->next_step);
     timer_destroy(job->deadline);
+    timer_destroy(job->hold);
     scratch_remove(&job->scratch);
     strv_clear(&job->env);
     message_destroy(job->prepare);
@@ -352,7 +374,7 @@ void agent_job_message(struct agent_job *job, const struct message *message)
         signal_ranks(job, (int)message->signal.number);
         break;
     case MSG_STOP:
-        stop(job, (int)message->signal.number, message->signal.grace_ms);
+        stop(job, (int)message->signal.number, message->signal.hold_ms, message->signal.grace_ms);
         break;
     case MSG_END:
         if (job->state == RUNNING)
@@ -375,14 +397,17 @@ void agent_job_message(struct agent_job *job, const struct message *message)
     }
 }
 
-void agent_job_children_changed(struct agent_job *job)
+void agent_job_signalled(struct agent_job *job, int number)
 {
-    ask_for_step(job);
+    if (number == SIGCHLD)
+        ask_for_step(job);
+    else if (job->context.share->scheduled)
+        job->schedulers_signal = number;
 }
 
 void agent_job_link_closed(struct agent_job *job)
 {
     capture_unthrottle(job->capture);
     if (job->state < STOPPING)
-        stop(job, SIGTERM, job->context.share->grace_ms);
+        stop(job, SIGTERM, 0, job->context.share->grace_ms);
 }

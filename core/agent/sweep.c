@@ -1,10 +1,18 @@
 /* sweep.c - kill what is left below this process */
 #include "agent/sweep.h"
 
+#include "base/alloc.h"
+
 #include <dirent.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <unistd.h>
+
+struct member {
+    pid_t group; /* first, so that members sort like ids */
+    size_t session;
+};
 
 static bool has_child(idtype_t kind, pid_t id)
 {
@@ -13,27 +21,78 @@ static bool has_child(idtype_t kind, pid_t id)
     return waitid(kind, (id_t)id, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-bool sweep_group_is_alive(pid_t group)
+/* NULL if we have no children, which spares most jobs the walk. */
+static DIR *open_processes(void)
 {
-    return has_child(P_PGID, group);
+    return has_child(P_ALL, 0) ? opendir("/proc") : NULL;
+}
+
+/* 0 after the last, when it also closes the list. */
+static pid_t next_process(DIR *processes)
+{
+    const struct dirent *entry;
+
+    if (!processes)
+        return 0;
+    while ((entry = readdir(processes))) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 1)
+            return pid;
+    }
+    closedir(processes);
+    return 0;
 }
 
 bool sweep_children(void)
 {
-    DIR *processes = has_child(P_ALL, 0) ? opendir("/proc") : NULL;
-    const struct dirent *entry;
+    DIR *processes = open_processes();
     bool any = false;
 
-    if (!processes)
-        return false;
-    while ((entry = readdir(processes))) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid <= 1 || !has_child(P_PID, pid))
+    for (pid_t pid; (pid = next_process(processes));) {
+        if (!has_child(P_PID, pid))
             continue;
         kill(-pid, SIGKILL); /* if it leads a group, this outruns a loop that forks */
         if (kill(pid, SIGKILL) == 0)
             any = true;
     }
-    closedir(processes);
+    return any;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+bool sweep_sessions(pid_t *sessions, size_t count, int number)
+{
+    DIR *processes = open_processes();
+    bool *is_ours = xcalloc(count, sizeof(*is_ours));
+    struct member *members = xcalloc(count, sizeof(*members));
+    size_t found = 0;
+    bool any = false;
+
+    /* A leader that we have not reaped is known without /proc. */
+    qsort(sessions, count, sizeof(*sessions), compare_ids);
+    for (; found < count; found++) {
+        members[found] = (struct member){sessions[found], found};
+        is_ours[found] = has_child(P_PID, sessions[found]);
+    }
+    for (pid_t pid; (pid = next_process(processes));) {
+        const pid_t *session =
+            bsearch(&(pid_t){getsid(pid)}, sessions, count, sizeof(*sessions), compare_ids);
+        if (!session || *session == pid)
+            continue;
+        members = xreallocarray(members, found + 1, sizeof(*members));
+        members[found++] = (struct member){getpgid(pid), (size_t)(session - sessions)};
+        is_ours[session - sessions] |= has_child(P_PID, pid);
+    }
+    qsort(members, found, sizeof(*members), compare_ids);
+    for (size_t i = 0; i < found; i++) {
+        pid_t group = members[i].group;
+        if (is_ours[members[i].session] && group > 1 && (i == 0 || group != members[i - 1].group))
+            any |= kill(-group, number) == 0;
+    }
+    free(members);
+    free(is_ours);
     return any;
 }

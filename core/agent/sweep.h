@@ -1,7 +1,7 @@
 /* sweep.h - kill what is left below this process
  *
- * In a subreaper every orphaned descendant becomes a child. Only children are ever signalled,
- * and the id of a child that we have not reaped cannot belong to anyone else.
+ * In a subreaper every orphaned descendant becomes a child. Only children and their sessions are
+ * ever signalled, and the id of a child that we have not reaped cannot belong to anyone else.
  */
 #pragma once
 
@@ -13,5 +13,7 @@
  */
 bool sweep_children(void);
 
-/* Whether a child of ours is in this process group, which keeps its id from being reused. */
-bool sweep_group_is_alive(pid_t group);
+/* Signal every process group in those of the sessions that hold a child of ours, which keeps
+ * their ids from being reused. Returns whether there is any. Signal 0 only looks. Sorts the list.
+ */
+bool sweep_sessions(pid_t *sessions, size_t count, int number);

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define TUNED "PMLAUNCH_TUNED"
+
 static ssize_t find(const char *const *env, const char *name)
 {
     size_t length = strcspn(name, "=");
@@ -63,10 +65,24 @@ void env_unset(struct strv *env, const char *name)
         strv_remove(env, (size_t)index);
 }
 
-void env_fill(struct strv *env, const char *name, const char *value)
+void env_tune(struct strv *env, const char *name, const char *value)
 {
-    if (!env_get(strv_array(env), name))
-        strv_add_owned(env, xformat("%s=%s", name, value));
+    const char *tuned = env_get(strv_array(env), TUNED);
+
+    if (env_get(strv_array(env), name))
+        return;
+    env_putf(env, TUNED "=%s%s=%s;", tuned ? tuned : ";", name, value);
+    strv_add_owned(env, xformat("%s=%s", name, value));
+}
+
+bool env_was_tuned(const char *const *env, const char *entry)
+{
+    const char *tuned = env_get(env, TUNED);
+    char *item = xformat(";%s;", entry);
+    bool found = tuned && strstr(tuned, item);
+
+    free(item);
+    return found;
 }
 
 bool env_name_is_plain(const char *name)

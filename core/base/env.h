@@ -16,8 +16,11 @@ void env_put_all(struct strv *env, const char *const *entries);
 PRINTF_LIKE(2) void env_putf(struct strv *env, const char *format, ...);
 void env_unset(struct strv *env, const char *name);
 
-/* Set a variable only if it has no value yet. */
-void env_fill(struct strv *env, const char *name, const char *value);
+/* Set a variable only if it has no value yet, and list it in PMLAUNCH_TUNED, so that a launch
+ * from inside this job can tell it from the user's own.
+ */
+void env_tune(struct strv *env, const char *name, const char *value);
+bool env_was_tuned(const char *const *env, const char *entry);
 
 /* Whether a shell could assign to this name. */
 bool env_name_is_plain(const char *name);

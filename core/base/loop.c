@@ -104,7 +104,8 @@ static void signals_readable(void *arg)
         if (infos[i].ssi_signo == SIGCHLD)
             reap_children(loop);
         if (loop->on_signal)
-            loop->on_signal(loop->signal_arg, (int)infos[i].ssi_signo);
+            loop->on_signal(loop->signal_arg, (int)infos[i].ssi_signo,
+                            infos[i].ssi_code == SI_KERNEL);
     }
 }
 
@@ -262,6 +263,11 @@ bool timer_is_running(const struct timer *timer)
     return timer->due > 0;
 }
 
+double timer_left(const struct timer *timer)
+{
+    return timer->due - loop_now();
+}
+
 void timer_destroy(struct timer *timer)
 {
     if (!timer)
@@ -277,5 +283,5 @@ void loop_discount(struct loop *loop, double seconds)
 
     LIST_FOREACH (timer, &loop->timers, entry)
         if (timer_is_running(timer))
-            timer_start(timer, timer->due + seconds - loop_now());
+            timer_start(timer, timer_left(timer) + seconds);
 }

@@ -16,7 +16,7 @@ struct watch;
 struct timer;
 
 typedef void loop_fn(void *arg);
-typedef void loop_signal_fn(void *arg, int number);
+typedef void loop_signal_fn(void *arg, int number, bool typed); /* typed: a terminal sent it */
 typedef void loop_child_fn(void *arg, int wait_status);
 
 /* Call before any thread starts. The loop reaps every child of the process. */
@@ -49,4 +49,5 @@ struct timer *timer_new(struct loop *loop, loop_fn *fn, void *arg);
 void timer_start(struct timer *timer, double seconds);
 void timer_stop(struct timer *timer);
 bool timer_is_running(const struct timer *timer);
+double timer_left(const struct timer *timer); /* while it runs */
 void timer_destroy(struct timer *timer);

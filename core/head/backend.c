@@ -163,6 +163,11 @@ static void serve_hosts_done(const struct pmlaunch_core *core)
     announce(owner(core));
 }
 
+static void serve_add_variable(const struct pmlaunch_core *core, const char *entry)
+{
+    strv_add(&owner(core)->news.variables, entry);
+}
+
 static void serve_link(const struct pmlaunch_core *core, const char *host, int fd)
 {
     const struct backend_agents *agents = &owner(core)->agents;
@@ -202,6 +207,7 @@ static const struct pmlaunch_core services = {
     .expand_hosts = serve_expand_hosts,
     .add_host = serve_add_host,
     .hosts_done = serve_hosts_done,
+    .add_variable = serve_add_variable,
     .link = serve_link,
     .exported = serve_exported,
     .wake = serve_wake,
@@ -259,6 +265,7 @@ void backend_destroy(struct backend *backend)
     free(backend->news.waiting_for);
     hosts_clear(&backend->news.hosts);
     strv_clear(&backend->news.exported_env);
+    strv_clear(&backend->news.variables);
     strv_clear(&backend->expanded);
     free(backend->handles);
     free(backend);

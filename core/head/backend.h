@@ -17,6 +17,7 @@ struct backend_news {
     bool queued;
     struct hosts hosts;
     bool hosts_done;
+    struct strv variables;
     bool has_exported;
     struct strv exported_env;
 };

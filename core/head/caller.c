@@ -16,10 +16,11 @@
 static void note_environment(struct caller_state *caller)
 {
     bool in_step = getenv("SLURM_STEP_ID");
+    bool in_rank = getenv("PMLAUNCH_RANK");
 
     for (const char *const *entry = env_of_process(); *entry; entry++) {
         enum envkind kind = envkind_of(*entry);
-        if (!strchr(*entry, '='))
+        if (!strchr(*entry, '=') || (in_rank && env_was_tuned(env_of_process(), *entry)))
             continue;
         if (kind == ENVKIND_ORDINARY || (kind == ENVKIND_SHAPE && !in_step))
             strv_add(&caller->env, *entry);

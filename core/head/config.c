@@ -17,8 +17,8 @@ void config_init(struct config *config)
     *config = (struct config){
         .level = LEVEL_NOTICE,
         .settings = settings_create(),
-        .grace = 5,
-        .term_grace = 30, /* a scheduler's usual wait, and time to write a checkpoint */
+        /* Slurm's own KILL comes after 30 s by default, and the hosts must be clean by then. */
+        .grace = {.usual = 5, .after_term = 30, .after_schedulers_term = 28},
         .start_timeout = 300,
     };
 }
@@ -37,16 +37,18 @@ int config_load_settings(struct config *config, struct error *err)
     static const char *const pmix_modes[] = {
         [PMIX_MODE_AUTO] = "auto", [PMIX_MODE_LAZY] = "lazy", [PMIX_MODE_EAGER] = "eager", NULL};
     struct settings *settings = config->settings;
+    double grace = -1;
     char *site_file = install_site_settings();
     int result = settings_load(settings, env_of_process(), site_file, err);
 
     free(site_file);
-    if (result < 0 || settings_get_seconds(settings, "grace", &config->grace, err) < 0
-        || settings_get_seconds(settings, "grace", &config->term_grace, err) < 0
+    if (result < 0 || settings_get_seconds(settings, "grace", &grace, err) < 0
         || settings_get_seconds(settings, "start_timeout", &config->start_timeout, err) < 0
         || settings_get_choice(settings, "wireup.pmix", pmix_modes, &config->pmix_mode, err) < 0)
         return -1;
-    if (config->grace > MAX_GRACE_SECONDS)
-        return error_set(err, "a grace of %g s is more than 30 days", config->grace);
+    if (grace > MAX_GRACE_SECONDS)
+        return error_set(err, "a grace of %g s is more than 30 days", grace);
+    if (grace >= 0)
+        config->grace = (struct grace){grace, grace, grace};
     return 0;
 }

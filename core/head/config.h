@@ -6,6 +6,11 @@
 #include "head/settings.h"
 #include "plan/plan.h"
 
+/* Seconds from the first signal to KILL. */
+struct grace {
+    double usual, after_term, after_schedulers_term;
+};
+
 struct config {
     struct strv argv;
     struct strv backend_args;
@@ -25,7 +30,8 @@ struct config {
 
     /* The rest comes from the settings. */
     struct settings *settings;
-    double grace, term_grace, start_timeout;
+    struct grace grace;
+    double start_timeout;
     unsigned pmix_mode;
 };
 

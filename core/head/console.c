@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define ROOM ((size_t)256 << 10)
-#define STALL_SECONDS 1.0
+#define STALL_SECONDS 3.0
 #define OUR_OWN_WORDS UINT64_MAX
 
 struct outlet {

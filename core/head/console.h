@@ -29,5 +29,5 @@ bool console_is_drained(const struct console *console);
 /* Fails if output has been lost. */
 int console_check(const struct console *console, struct error *err);
 
-/* After this long, drop the output of a reader that takes nothing for a second. */
+/* After this long, drop the output of a reader that takes nothing for some seconds. */
 void console_limit_patience(struct console *console, double seconds);

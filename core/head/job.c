@@ -8,9 +8,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* How long after the grace a host may take to confirm that it is clean. */
 #define CONFIRM_SECONDS 10.0
+
+/* How far apart a scheduler's signals to the hosts, and to us, may arrive. */
+#define SCHEDULER_SKEW_SECONDS 1.0
 
 #define ID_DIGITS 12
 #define TOKEN_DIGITS 32
@@ -103,40 +107,63 @@ static void confirmation_is_late(void *arg)
         finish(job);
 }
 
-/* Takes over the failure. */
-static void fail(struct job *job, struct error *failure, int number, double grace)
+static void send_stop(struct job *job, int number, double hold, double grace)
+{
+    send_to_all(job,
+                (struct message){.type = MSG_STOP,
+                                 .signal = {.number = (uint32_t)number,
+                                            .grace_ms = (uint32_t)(grace * 1000),
+                                            .hold_ms = (uint32_t)(MIN(hold, grace / 2) * 1000)}});
+}
+
+/* Takes over the failure. Returns whether it is the first. */
+static bool fail(struct job *job, struct error *failure, int number, double hold, double grace)
 {
     if (job->state >= STOPPING) {
         error_clear(failure);
-        return;
+        return false;
     }
     job->failure = *failure;
     job->stopped = job->started_at ? job->setup.plan->size - job->exited_count : 0;
     job->state = STOPPING;
     timer_stop(job->timeout);
     await_confirmation(job, grace);
-    send_to_all(job, (struct message){.type = MSG_STOP,
-                                      .signal = {(uint32_t)number, (uint32_t)(grace * 1000)}});
+    send_stop(job, number, hold, grace);
     job->setup.changed(job->setup.arg);
+    return true;
+}
+
+/* Whether this TERM, to us or to a rank, may be the first sign of a scheduler's to everyone. */
+static bool may_be_schedulers(const struct job *job, const struct error *failure)
+{
+    return job->setup.share.scheduled && failure->status == STATUS_SIGNAL_BASE + SIGTERM;
+}
+
+bool job_stop(struct job *job, const struct error *reason, int number)
+{
+    const struct grace *grace = &job->setup.grace;
+
+    if (number == SIGKILL) {
+        send_stop(job, SIGKILL, 0, 0);
+        await_confirmation(job, 0);
+    }
+    return fail(job, &(struct error){reason->status, xstrdup(reason->text)}, number,
+                may_be_schedulers(job, reason) ? SCHEDULER_SKEW_SECONDS : 0,
+                number == SIGKILL                                ? 0
+                : reason->status == STATUS_SIGNAL_BASE + SIGTERM ? grace->after_term
+                                                                 : grace->usual);
 }
 
 static void fail_with_term(void *arg, struct error *failure)
 {
     struct job *job = arg;
 
-    fail(job, failure, SIGTERM, job->setup.grace);
-}
-
-void job_stop(struct job *job, const struct error *reason, int number)
-{
-    bool was_sent_term = reason->status == STATUS_SIGNAL_BASE + SIGTERM;
-
-    if (number == SIGKILL && job->state == STOPPING) {
-        send_to_all(job, (struct message){.type = MSG_STOP, .signal = {SIGKILL, 0}});
-        await_confirmation(job, 0);
+    if (may_be_schedulers(job, failure)) {
+        job_stop(job, failure, SIGTERM);
+        error_clear(failure);
+    } else {
+        fail(job, failure, SIGTERM, 0, job->setup.grace.usual);
     }
-    fail(job, &(struct error){reason->status, xstrdup(reason->text)}, number,
-         was_sent_term ? job->setup.term_grace : job->setup.grace);
 }
 
 static void timed_out(void *arg)
@@ -146,7 +173,6 @@ static void timed_out(void *arg)
 
     (void)error_set_status(&failure, STATUS_TIMEOUT, "the job ran for its --timeout of %g s",
                            job->setup.timeout);
-    console_limit_patience(job->setup.console, job->setup.grace);
     fail_with_term(job, &failure);
 }
 
@@ -172,8 +198,10 @@ static void run(struct job *job)
     job->state = RUNNING;
     job->started_at = loop_now();
     send_to_all(job, (struct message){.type = MSG_RUN});
-    if (job->setup.timeout > 0)
+    if (job->setup.timeout > 0) {
         timer_start(job->timeout, job->setup.timeout);
+        console_limit_patience(job->setup.console, job->setup.timeout + job->setup.grace.usual);
+    }
     streams_start_input(job->streams);
 }
 
@@ -215,10 +243,21 @@ static void on_agent_signalled(struct job *job, size_t host, int number)
     struct error reason = {0};
 
     verdict_on_agent_signal(number, name_of(job, host), job->setup.share.scheduled, &reason);
-    if (job->setup.share.scheduled && job->failure.status == reason.status)
+    if (!job->setup.share.scheduled) {
+        job_stop(job, &reason, number);
+        error_clear(&reason);
+        return;
+    }
+    if (job->failure.status == reason.status)
         error_store(&job->failure, reason.status, xstrdup(reason.text));
-    job_stop(job, &reason, number);
-    error_clear(&reason);
+
+    double grace =
+        number == SIGTERM ? job->setup.grace.after_schedulers_term : job->setup.grace.usual;
+    if (!fail(job, &reason, number, SCHEDULER_SKEW_SECONDS, grace))
+        send_to(job, host,
+                &(struct message){
+                    .type = MSG_STOP,
+                    .signal = {.number = (uint32_t)number, .grace_ms = (uint32_t)(grace * 1000)}});
 }
 
 static void on_failed(struct job *job, size_t host, const struct message *message)
@@ -297,7 +336,7 @@ static void send_shares(struct job *job)
     share->hosts = names;
     share->host_ranks = (struct numbers){ranks, (uint32_t)plan->host_count};
     share->whole_lines = plan->size > 1 || job->setup.tag_output;
-    share->grace_ms = (uint32_t)(job->setup.grace * 1000);
+    share->grace_ms = (uint32_t)(job->setup.grace.usual * 1000);
     for (size_t host = 0; host < plan->host_count; host++) {
         share->host_index = (uint32_t)host;
         share->address = pool_address(job->setup.pool, host);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "head/console.h"
+#include "head/config.h"
 #include "head/pool.h"
 #include "plan/plan.h"
 
@@ -21,7 +21,7 @@ struct job_setup {
     struct job_share share; /* less its identity and what comes from the plan */
     bool tag_output;
     double timeout; /* 0 for none */
-    double grace, term_grace;
+    struct grace grace;
     loop_fn *changed; /* a host is ready, or the job is over */
     void *arg;
 };
@@ -36,8 +36,10 @@ void job_console_changed(struct job *job);
 /* Pass a signal on to the ranks; the job goes on. */
 void job_signal(struct job *job, int number);
 
-/* Stop it, for a reason of the launcher's. `number` is sent first; KILL skips the grace. */
-void job_stop(struct job *job, const struct error *reason, int number);
+/* Stop it, for a reason of the launcher's. `number` is sent first; KILL skips the grace.
+ * Returns false if it had failed already.
+ */
+bool job_stop(struct job *job, const struct error *reason, int number);
 
 /* Whether it is held up by this host's preparing. */
 bool job_awaits(const struct job *job, size_t host);

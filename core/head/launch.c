@@ -5,9 +5,9 @@
  */
 #include "head/launch.h"
 
+#include "base/env.h"
 #include "base/hostlist.h"
 #include "base/spawn.h"
-#include "base/text.h"
 #include "head/caller.h"
 #include "head/choose.h"
 #include "head/install.h"
@@ -62,30 +62,34 @@ static void wake(void *arg)
     loop_quit(launch->loop);
 }
 
-/* Takes over the failure. A job that is under way adds to the words, and reports them itself. */
-static void fail_by_signal(struct launch *launch, struct error *failure, int number)
+/* Returns whether it is the first. A job that is under way adds to the words, and keeps them. */
+static bool record_failure(struct launch *launch, const struct error *failure, int number)
 {
-    if (launch->job && !job_is_over(launch->job))
-        job_stop(launch->job, failure, number);
-    else if (!launch->failure.text)
-        error_store(&launch->failure, failure->status, xstrdup(failure->text));
-    error_clear(failure);
     wake(launch);
+    if (launch->job && !job_is_over(launch->job))
+        return job_stop(launch->job, failure, number);
+    if (launch->failure.text)
+        return false;
+    error_store(&launch->failure, failure->status, xstrdup(failure->text));
+    return true;
 }
 
+/* Takes over the failure. */
 static void fail(void *arg, struct error *failure)
 {
-    fail_by_signal(arg, failure, SIGTERM);
+    record_failure(arg, failure, SIGTERM);
+    error_clear(failure);
 }
 
-static void on_interrupt(void *arg, struct error *reason, int number)
+static void on_interrupt(void *arg, const struct error *reason, int number)
 {
     struct launch *launch = arg;
     bool has_ranks = launch->job && !job_is_over(launch->job) && number != SIGKILL;
-    double grace = number == SIGTERM ? launch->config->term_grace : launch->config->grace;
+    double grace =
+        number == SIGTERM ? launch->config->grace.after_term : launch->config->grace.usual;
 
     console_limit_patience(launch->console, has_ranks ? grace : 0);
-    fail_by_signal(launch, reason, number);
+    record_failure(launch, reason, number);
 }
 
 static void on_forward(void *arg, int number)
@@ -103,7 +107,9 @@ static void on_console_progress(void *arg)
 
     if (!launch->output_failed && console_check(launch->console, &failure) < 0) {
         launch->output_failed = true;
-        fail(launch, &failure);
+        if (!record_failure(launch, &failure, SIGTERM))
+            console_say(launch->console, LEVEL_ERROR, "%s", failure.text);
+        error_clear(&failure);
     }
     if (launch->job && !job_is_over(launch->job))
         job_console_changed(launch->job);
@@ -260,6 +266,7 @@ static int find_hosts(struct launch *launch, const struct hosts **hosts)
         loop_run(launch->loop);
     if (launch->failure.text)
         return -1;
+    env_put_all(&launch->caller.env, strv_array(&news->variables));
     if (news->hosts.count && named->count)
         return hosts_choose_from(named, &news->hosts, &launch->failure);
     *hosts = news->hosts.count ? &news->hosts : NULL;
@@ -352,7 +359,6 @@ static void run_job(struct launch *launch)
         .tag_output = config->tag_output,
         .timeout = config->timeout,
         .grace = config->grace,
-        .term_grace = config->term_grace,
         .changed = on_job_changed,
         .arg = launch,
     });
@@ -456,12 +462,12 @@ static void launch_clear(struct launch *launch)
     stall_destroy(launch->stall);
     timer_destroy(launch->deadline);
     console_destroy(launch->console);
-    signals_destroy(launch->signals);
     loop_destroy(launch->loop);
     choice_clear(&launch->choice);
     caller_clear(&launch->caller);
     error_clear(&launch->failure);
     free(launch->surveys);
+    signals_destroy(launch->signals);
 }
 
 int launch_run(struct config *config, preview_fn *show, struct error *err)

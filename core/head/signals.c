@@ -9,7 +9,7 @@ struct signals {
     struct loop *loop;
     const struct signals_handler *handler;
     void *arg;
-    bool interrupted;
+    bool interrupted, by_keyboard;
 };
 
 /* The kernel discards TSTP for a process that leads its own session, so ranks get STOP. */
@@ -31,12 +31,14 @@ static void interrupt(struct signals *signals, int number)
     free(name);
     signals->interrupted = true;
     signals->handler->interrupt(signals->arg, &reason, insists ? SIGKILL : number);
+    error_clear(&reason);
 }
 
-static void on_signal(void *arg, int number)
+static void on_signal(void *arg, int number, bool typed)
 {
     struct signals *signals = arg;
 
+    signals->by_keyboard |= typed && number == SIGINT;
     if (number == SIGTSTP)
         suspend(signals);
     else if (number == SIGUSR1 || number == SIGUSR2 || number == SIGCONT)
@@ -64,5 +66,14 @@ struct signals *signals_create(struct loop *loop, const struct caller_state *cal
 
 void signals_destroy(struct signals *signals)
 {
+    bool by_keyboard = signals && signals->by_keyboard;
+    sigset_t set;
+
     free(signals);
+    if (!by_keyboard)
+        return;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    raise(SIGINT);
 }

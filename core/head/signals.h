@@ -7,8 +7,8 @@
 struct signals;
 
 struct signals_handler {
-    /* End the launch, sending ranks this signal first. Takes over the reason. */
-    void (*interrupt)(void *arg, struct error *reason, int number);
+    /* End the launch, sending ranks this signal first. */
+    void (*interrupt)(void *arg, const struct error *reason, int number);
 
     /* Send ranks this signal, and go on. */
     void (*forward)(void *arg, int number);
@@ -17,4 +17,8 @@ struct signals_handler {
 /* Leaves alone those that the caller ignores. Call it before any thread starts. */
 struct signals *signals_create(struct loop *loop, const struct caller_state *caller,
                                const struct signals_handler *handler, void *arg);
+
+/* Call last. After Ctrl-C it ends the process by SIGINT, for only then does a shell script that
+ * got the same Ctrl-C stop too.
+ */
 void signals_destroy(struct signals *signals);

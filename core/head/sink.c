@@ -10,7 +10,11 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#define PIECE_SIZE ((size_t)64 << 10)
+/* Progress shows only when a write returns, so a slow reader gets small pieces. */
+#define LARGE_PIECE ((size_t)64 << 10)
+#define SMALL_PIECE ((size_t)4 << 10)
+#define SLOW_SECONDS 0.02
+#define QUICK_WRITES_TO_RECOVER 16
 
 struct sink {
     struct loop *loop;
@@ -21,6 +25,7 @@ struct sink {
     struct watch *bell_watch;
     bool has_thread;
     pthread_t thread;
+    unsigned small_pieces_left; /* the writer's own */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t work;
@@ -40,7 +45,8 @@ static void fail_locked(struct sink *sink, int failure)
 static void write_batch_locked(struct sink *sink, struct buf *batch)
 {
     while (batch->size && !sink->state.failure) {
-        size_t size = MIN(batch->size, PIECE_SIZE);
+        size_t size = MIN(batch->size, sink->small_pieces_left ? SMALL_PIECE : LARGE_PIECE);
+        double start = loop_now();
 
         sink->writing = true;
         pthread_mutex_unlock(&sink->lock);
@@ -48,6 +54,10 @@ static void write_batch_locked(struct sink *sink, struct buf *batch)
         pthread_mutex_lock(&sink->lock);
         sink->writing = false;
 
+        if (loop_now() - start > SLOW_SECONDS)
+            sink->small_pieces_left = QUICK_WRITES_TO_RECOVER;
+        else if (sink->small_pieces_left)
+            sink->small_pieces_left--;
         buf_consume(batch, size);
         if (failure || sink->state.failure) {
             fail_locked(sink, failure);

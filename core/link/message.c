@@ -127,6 +127,7 @@ static void wire_message(struct wire *wire, struct message *m)
     case MSG_STOP:
         wire_u32(wire, &m->signal.number);
         wire_u32(wire, &m->signal.grace_ms);
+        wire_u32(wire, &m->signal.hold_ms);
         break;
     case MSG_FAILED:
     case MSG_ABORT:

@@ -122,6 +122,7 @@ struct message {
         struct job_share prepare;
         struct {
             uint32_t number, grace_ms;
+            uint32_t hold_ms; /* to wait for a scheduler to send it to the ranks itself */
         } signal;
         struct {
             uint32_t rank, code;

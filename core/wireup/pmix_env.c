@@ -74,13 +74,12 @@ int pmix_env_check(const char *const *predicted, const char *const *redirected, 
 
     for (; *predicted; predicted++) {
         const char *real = env_get(redirected, *predicted);
-        if (env_name_matches(*predicted, informative))
-            continue;
-        if (!real || strcmp(real, strchr(*predicted, '=') + 1) != 0)
+        if (real && !env_name_matches(*predicted, informative)
+            && strcmp(real, strchr(*predicted, '=') + 1) != 0)
             return error_set(err,
                              "ranks were given %s, but this host's libpmix wants '%s'; "
                              "pass --set wireup.pmix=eager",
-                             *predicted, real ? real : "");
+                             *predicted, real);
     }
     return 0;
 }

@@ -29,5 +29,5 @@ void pmix_env_redirect(const char *const *real, unsigned port, struct strv *env)
 /* libpmix's own port, or 0 if it is not on TCP. */
 unsigned pmix_env_port(const char *const *real);
 
-/* Fail unless every predicted variable has the value that libpmix gives it. */
+/* Fail if libpmix gives a predicted variable another value. */
 int pmix_env_check(const char *const *predicted, const char *const *redirected, struct error *err);

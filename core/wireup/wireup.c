@@ -43,17 +43,17 @@ void wireup_tune(const struct wireup *wireup, struct strv *env)
     const struct wireup_context *context = wireup->context;
 
     /* Offered both protocols, MPICH 5 aborts unless told which to try first. */
-    env_fill(env, "MPIR_CVAR_PMI_VERSION", "1");
+    env_tune(env, "MPIR_CVAR_PMI_VERSION", "1");
 
     /* Open MPI leaves its segments behind when it is killed; here they go with the job. */
-    env_fill(env, "OMPI_MCA_btl_vader_backing_directory", context->shm_directory);
-    env_fill(env, "OMPI_MCA_btl_sm_backing_directory", context->shm_directory);
-    env_fill(env, "OMPI_MCA_osc_sm_backing_directory", context->shm_directory);
-    env_fill(env, "OMPI_MCA_osc_rdma_backing_directory", context->shm_directory);
+    env_tune(env, "OMPI_MCA_btl_vader_backing_directory", context->shm_directory);
+    env_tune(env, "OMPI_MCA_btl_sm_backing_directory", context->shm_directory);
+    env_tune(env, "OMPI_MCA_osc_sm_backing_directory", context->shm_directory);
+    env_tune(env, "OMPI_MCA_osc_rdma_backing_directory", context->shm_directory);
 
     if (context->share->yield) {
-        env_fill(env, "OMPI_MCA_mpi_yield_when_idle", "1");
-        env_fill(env, "MPIR_CVAR_ENABLE_HEAVY_YIELD", "1");
+        env_tune(env, "OMPI_MCA_mpi_yield_when_idle", "1");
+        env_tune(env, "MPIR_CVAR_ENABLE_HEAVY_YIELD", "1");
     }
 }
 

@@ -116,6 +116,9 @@ struct pmlaunch_core {
     void (*add_host)(const struct pmlaunch_core *core, const struct pmlaunch_host *host);
     void (*hosts_done)(const struct pmlaunch_core *core);
 
+    /* Give ranks this NAME=VALUE as if the caller had set it, for an allocation just obtained. */
+    void (*add_variable)(const struct pmlaunch_core *core, const char *entry);
+
     /* Hand over a socket that carries this host's agent's standard input and output. */
     void (*link)(const struct pmlaunch_core *core, const char *host, int fd);
 

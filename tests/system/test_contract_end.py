@@ -1,6 +1,8 @@
 """On every backend: exit statuses, signals, and what is left afterwards."""
 
 import fcntl
+import os
+import pty
 import signal
 
 import pytest
@@ -117,11 +119,22 @@ def test_user_signals_reach_each_rank_once_and_the_job_goes_on(cluster):
     assert job.finish().failed(143).lines == ["SIGTERM"] * 4
 
 
-def test_a_program_under_a_wrapper_gets_its_grace(cluster):
-    inner = "trap 'sleep 1; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done"
-    job = start_four(cluster, "--grace", "1h", "sh", "-c", 'sh -c "$0"; exit', inner)
+@pytest.mark.parametrize("wrapper", ["sh", "timeout 600 sh"], ids=["same group", "own group"])
+def test_a_program_under_a_wrapper_gets_its_grace(cluster, wrapper):
+    inner = "trap 'trap \"\" TERM; sleep 1; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done"
+    job = start_four(cluster, "--grace", "1h", "sh", "-c", f'{wrapper} -c "$0"; exit', inner)
     job.terminate()
     assert job.finish().failed(143).lines == ["saved"] * 4
+
+
+def test_ctrl_c_also_stops_the_script_that_ran_us(cluster):
+    ours, theirs = pty.openpty()
+    loop = ["setsid", "--ctty", "bash", "-c", 'for i in 1 2; do "$@"; echo next; done', "bash"]
+    job = start_four(cluster, *IDLE, before=loop, stdin=theirs)
+    os.write(ours, b"\x03")
+    assert job.finish().failed(-signal.SIGINT, "interrupted by SIGINT").stdout == b""
+    os.close(ours)
+    os.close(theirs)
 
 
 def test_a_signal_ignored_at_the_start_stays_ignored(cluster):

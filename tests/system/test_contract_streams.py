@@ -7,6 +7,7 @@ import random
 import select
 import signal
 import subprocess
+import time
 from collections import defaultdict
 
 import pytest
@@ -212,12 +213,24 @@ def test_a_full_disk_is_an_error(cluster):
         cluster.run("-np", "1", "echo", "lost", stdout=full).failed(125, "No space left")
 
 
-def test_a_reader_that_never_reads_cannot_outlast_the_timeout(cluster):
+@pytest.mark.parametrize("command, status", [(["yes"], 124), (["seq", "20000"], 125)])
+def test_a_reader_that_never_reads_cannot_outlast_the_timeout(cluster, command, status):
     reader, writer = os.pipe()
-    result = cluster.run("-np", "2", "--timeout", "1", "--grace", "0.1", "yes", stdout=writer)
-    result.failed(124, "--timeout")
+    result = cluster.run("-np", "2", "--timeout", "1", "--grace", "0.1", *command, stdout=writer)
+    assert result.status == status
+    assert "cannot write to standard output: nothing reads it" in result.stderr
     os.close(reader)
     os.close(writer)
+
+
+def test_a_reader_that_is_only_slow_loses_nothing_to_the_timeout(pm):
+    job = pm.start("--timeout", "0.5", "--grace", "0", *sh("seq 40000; exec sleep 600"))
+    seen = b""
+    while piece := job.stdout.read(4096):
+        seen += piece
+        time.sleep(0.1)  # the slowness under test
+    assert seen.split() == [b"%d" % number for number in range(1, 40001)]
+    job.finish().failed(124)
 
 
 def test_a_failure_stops_the_others_although_output_is_blocked(cluster):

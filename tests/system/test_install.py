@@ -7,10 +7,14 @@ import pytest
 from harness import BUILD, PEERS, PMIX_PROBE, SOURCE, fields, output_of, peer_pmix_flags
 
 
+def install(folder):
+    """Returns the prefix."""
+    output_of("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", folder / "stage")
+    return next(folder.glob("stage/**/bin/pmlaunch")).parents[1]
+
+
 def test_an_installed_tree_can_be_moved_and_reads_its_own_site_settings(pm, tmp_path):
-    stage = tmp_path / "stage"
-    output_of("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage)
-    prefix = next(stage.glob("**/bin/pmlaunch")).parents[1].rename(tmp_path / "odd 'prefix' $x")
+    prefix = install(tmp_path).rename(tmp_path / "odd 'prefix' $x")
     (tmp_path / "link").symlink_to(prefix / "bin/pmlaunch")
     pm.program = tmp_path / "link"
     result = pm.run("-np", "3", "--activate", "true", PMIX_PROBE).ok()
@@ -35,7 +39,9 @@ def test_the_agent_itself_links_neither_libpmix_nor_hwloc():
 
 
 @pytest.mark.peers
-def test_a_users_library_path_does_not_swap_the_servers_libpmix(pm):
+def test_a_users_library_path_does_not_swap_the_installed_servers_libpmix(pm, tmp_path):
+    pm.program = install(tmp_path) / "bin/pmlaunch"
+
     def version(env):
         return pm.run("-v", "--set", "wireup.pmix=eager", "true", env=env).messages[-1]
 

@@ -10,6 +10,16 @@ from harness import IDLE, PMIX_PROBE, fields, output_of, python, script, sh, slu
 pytestmark = pytest.mark.cluster
 
 WHERE = sh("echo $(cat /proc/sys/kernel/hostname)")
+# Needs two seconds after a TERM, and dies of a second one.
+SAVES_ONCE = """
+import signal, time
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+print("up", flush=True)
+signal.sigwait({signal.SIGTERM})
+signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+time.sleep(2)
+print("saved")
+"""
 SLURM = ("--backend", "slurm")
 
 
@@ -131,10 +141,10 @@ def test_ranks_on_part_of_the_allocation_see_the_whole_jobs_variables(pm, alloca
     assert expected.items() <= seen.items()
 
 
-def test_a_rank_can_launch_again(pm, allocate):
+def test_a_rank_can_launch_again(pm, allocate, mpi_probe):
     allocate("-N2", "--ntasks-per-node=2")
-    result = pm.run("-np", "1", pm.program, PMIX_PROBE).ok()
-    assert [fields(line)["size"] for line in result.lines] == [4] * 4
+    result = pm.run("-np", "1", pm.program, mpi_probe("openmpi")).ok()
+    assert [(fields(line)["size"], fields(line)["shm"]) for line in result.lines] == [(4, 1)] * 4
 
 
 def test_variables_that_would_mislead_srun_reach_only_the_ranks(pm, allocate):
@@ -155,6 +165,10 @@ def test_variables_that_would_mislead_srun_reach_only_the_ranks(pm, allocate):
         ("--nodes 3 --ppn 2", {"n1": 2, "n2": 2, "n3": 2}),
         ("-np 3 --ppn 2", {"n1": 2, "n2": 1}),
         ("-np 3 --cpus-per-rank 8", {"n1": 2, "n2": 1}),
+        ("-np 20 --oversubscribe", {"n1": 16, "n2": 4}),
+        ("-np 8 --nodes 4", {"n1": 2, "n2": 2, "n3": 2, "n4": 2}),
+        ("-H n1:2,n2 -np 10", {"n1": 2, "n2": 8}),
+        ("-np 5 --oversubscribe --backend-arg --ntasks=2", {"n1": 5}),
         ("-H n4:3,n2:1", {"n4": 3, "n2": 1}),
         ("-H n3,n4 -np 6", {"n3": 3, "n4": 3}),
         ("--backend-arg -n2 --backend-arg --exclude --backend-arg n1", {"n2": 2}),
@@ -162,6 +176,23 @@ def test_variables_that_would_mislead_srun_reach_only_the_ranks(pm, allocate):
 )
 def test_the_allocation_that_we_request_fits_the_options(pm, options, expected):
     assert counts(pm.run(*SLURM, *options.split(), *WHERE)) == expected
+
+
+def test_ranks_get_the_variables_of_the_allocation_that_we_obtained(pm):
+    show = sh(
+        "echo $SLURM_NTASKS $SLURM_CPUS_PER_TASK $SLURM_JOB_CPUS_PER_NODE $SLURM_JOB_NODELIST"
+    )
+    result = pm.run(*SLURM, "-np", "3", "--cpus-per-rank", "8", *show)
+    assert counts(result) == {"3 8 16,8 n[1-2]": 3}
+
+
+def test_a_heterogeneous_job_uses_its_first_component(pm):
+    batch = script(pm.folder / "job.sh", '#!/bin/sh\n"$@"; echo "status $?"\n')
+    pm.run(*WHERE, before=["sbatch", "-Q", "--output=out", "-n2", ":", "-n3", batch]).ok()
+    out = pm.folder / "out"
+    wait_for(lambda: out.exists() and "status" in out.read_text(), "the batch job")
+    first, *rest = out.read_text().splitlines()
+    assert rest == [first, "status 0"]
 
 
 def test_backend_args_reach_salloc_and_the_job_completes(pm):
@@ -219,6 +250,8 @@ def test_a_dry_run_requests_no_allocation(pm):
     "options, env, words",
     [
         (["--backend-arg", "--partition=absent"], {}, ["allocation", "Invalid partition"]),
+        (["--backend-arg", "--no-shell"], {}, ["would keep the allocation"]),
+        (["--set", "slurm.salloc_args=-Q"], {}, ["slurm.salloc_args '-Q' would hide"]),
         (["--backend-arg", "lab"], {}, ["--backend-arg 'lab' is no option"]),
         (["--set", "slurm.srun_args=--absent"], {}, ["on n1", "unrecognized option '--absent'"]),
         ([], {"SLURM_JOB_ID": "99999", "SLURM_JOB_NODELIST": "n2"}, ["on n2", "99999"]),
@@ -243,7 +276,7 @@ def test_an_agent_that_fails_on_one_node_is_named_and_nothing_starts(pm, allocat
 
 def test_scancel_is_reported_as_the_schedulers_doing(pm, allocate):
     allocation = allocate("-N2", "-n2")
-    job = pm.start(*sh("trap 'echo saved; exit' TERM; echo up; while :; do sleep 0.1; done"))
+    job = pm.start("sh", "-c", '"$@"; exit', "wrapper", *python(SAVES_ONCE))
     assert job.read_lines(2) == ["up"] * 2
     output_of("scancel", allocation.env["SLURM_JOB_ID"])
     result = job.finish()
@@ -252,11 +285,18 @@ def test_scancel_is_reported_as_the_schedulers_doing(pm, allocate):
     assert result.lines == ["saved"] * 2
 
 
-def test_scancel_of_a_batch_job_leaves_ranks_their_grace(pm):
+def test_after_scancel_hosts_are_clean_before_slurms_own_kill(pm, allocate):
+    allocation = allocate("-N2", "-n2")
+    job = pm.start(*sh("trap '' TERM; echo up; exec sleep 600"))
+    assert job.read_lines(2) == ["up"] * 2
+    output_of("scancel", allocation.env["SLURM_JOB_ID"])
+    assert job.finish().messages[-1].endswith("out of time; stopped 2 ranks")
+
+
+def test_scancel_of_a_batch_job_gives_each_rank_one_term_and_its_grace(pm):
     batch = script(pm.folder / "job.sh", '#!/bin/sh\ntrap : TERM; "$@"; echo "status $?"\n')
-    rank = sh("trap 'sleep 2; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done")
     sbatch = ["sbatch", "--parsable", "-N2", "-n2", "--output=out", "--error=err", batch]
-    job = pm.run(*rank, before=sbatch).ok().lines[0]
+    job = pm.run(*python(SAVES_ONCE), before=sbatch).ok().lines[0]
     out = pm.folder / "out"
     wait_for(lambda: out.exists() and out.read_text() == "up\nup\n", "the ranks")
     output_of("scancel", job)

@@ -165,6 +165,7 @@ void allocation_read_detail(struct allocation *allocation, const char *line,
         line += strlen("JobId=");
         allocation->in_record =
             starts_with(line, allocation->id) && line[strlen(allocation->id)] == ' ';
+        allocation->is_heterogeneous |= allocation->in_record && strstr(line, " HetJobId=");
     } else if (!allocation->in_record) {
         return;
     } else if (starts_with(line, "NumNodes=") && !allocation->has_tasks) {

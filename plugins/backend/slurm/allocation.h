@@ -23,7 +23,7 @@ struct allocation {
     bool has_tasks;
 
     /* From scontrol. */
-    bool in_record;
+    bool in_record, is_heterogeneous;
     unsigned task_count, tasks_per_node;
 };
 

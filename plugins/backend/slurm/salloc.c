@@ -11,31 +11,40 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#define MARK "pmlaunch-granted"
+#define VARIABLE "pmlaunch-variable "
+#define GRANTED "pmlaunch-granted"
 #define PENDING "salloc: Pending job allocation "
 
-static const char holder[] =
-    "trap '' HUP TERM; echo \"" MARK "|$SLURM_JOB_ID|$SLURM_JOB_NODELIST|$SLURM_JOB_CPUS_PER_NODE|"
-    "$SLURM_TASKS_PER_NODE|$SLURM_CPUS_PER_TASK\"; read -r _ || exec scancel \"$SLURM_JOB_ID\"";
+static const char holder[] = "trap '' HUP TERM; env | sed -n 's/^SLURM_/" VARIABLE "&/p'; "
+                             "echo " GRANTED "; read -r _ || exec scancel \"$SLURM_JOB_ID\"";
 
-static void take_grant(struct salloc *salloc, const char *line)
+/* `start` is a name and its '='. */
+static const char *granted_value(const struct salloc *salloc, const char *start)
 {
-    char *copy = must(strdup(line));
-    char *rest = copy;
-    struct job_variables variables;
+    for (size_t i = 0; i < salloc->variables.count; i++)
+        if (starts_with(salloc->variables.items[i], start))
+            return salloc->variables.items[i] + strlen(start);
+    return "";
+}
 
-    strsep(&rest, "|");
-    variables.id = strsep(&rest, "|");
-    variables.nodes = strsep(&rest, "|");
-    variables.cpus_per_node = strsep(&rest, "|");
-    variables.tasks_per_node = strsep(&rest, "|");
-    variables.cpus_per_task = strsep(&rest, "|");
+static void take_grant(struct salloc *salloc)
+{
     salloc->is_granted = true;
     salloc->core->waiting(salloc->core, NULL, false);
-    if (!salloc->is_released)
-        salloc->granted(salloc->arg, &variables);
-    free(copy);
+    if (salloc->is_released)
+        return;
+    for (size_t i = 0; i < salloc->variables.count; i++)
+        salloc->core->add_variable(salloc->core, salloc->variables.items[i]);
+    salloc->granted(salloc->arg,
+                    &(struct job_variables){
+                        .id = granted_value(salloc, "SLURM_JOB_ID="),
+                        .nodes = granted_value(salloc, "SLURM_JOB_NODELIST="),
+                        .cpus_per_node = granted_value(salloc, "SLURM_JOB_CPUS_PER_NODE="),
+                        .tasks_per_node = granted_value(salloc, "SLURM_TASKS_PER_NODE="),
+                        .cpus_per_task = granted_value(salloc, "SLURM_CPUS_PER_TASK="),
+                    });
 }
 
 static bool on_line(void *arg, int fd, const char *line)
@@ -43,8 +52,13 @@ static bool on_line(void *arg, int fd, const char *line)
     struct salloc *salloc = arg;
     const struct pmlaunch_core *core = salloc->core;
 
-    if (starts_with(line, MARK "|") && !salloc->is_granted) {
-        take_grant(salloc, line);
+    if (starts_with(line, VARIABLE)) {
+        if (strchr(line, '='))
+            words_add(&salloc->variables, "%s", line + strlen(VARIABLE));
+        return true;
+    }
+    if (strcmp(line, GRANTED) == 0 && !salloc->is_granted) {
+        take_grant(salloc);
         return true;
     }
     core->log(core, PMLAUNCH_DETAIL, "%s", line);
@@ -76,25 +90,42 @@ static void on_exited(void *arg, int wait_status, const char *summary)
         salloc->core->fail(salloc->core, "cannot get an allocation: %s", summary);
 }
 
+static unsigned divide_up(unsigned total, unsigned parts)
+{
+    return (total + parts - 1) / parts;
+}
+
+/* The most that the plan will put on one of this many nodes. Given only a total, Slurm would
+ * divide it otherwise.
+ */
+static unsigned most_on_a_node(const struct pmlaunch_request *request, unsigned nodes)
+{
+    unsigned most = 0;
+    unsigned left = request->ranks;
+
+    for (size_t i = 0; i < request->host_count; i++) {
+        unsigned slots = request->hosts[i]->slots;
+        most = MAX(most, slots);
+        left -= MIN(left, slots);
+        nodes -= slots > 0;
+    }
+    return nodes ? MAX(most, divide_up(left, nodes)) : most;
+}
+
+/* --oversubscribe does not become --overcommit, which would ask for one CPU on each node. */
 static void add_size(struct words *argv, const struct pmlaunch_request *request)
 {
     unsigned nodes = request->nodes;
-    unsigned listed_slots = 0;
+    unsigned per_host = request->ranks_per_host;
 
     if (request->host_count) {
         words_add_hosts(argv, "--nodelist=", request->hosts, request->host_count);
         nodes = (unsigned)request->host_count;
-    } else if (request->ranks && request->ranks_per_host) {
-        nodes = (request->ranks + request->ranks_per_host - 1) / request->ranks_per_host;
+    } else if (request->ranks && per_host) {
+        nodes = divide_up(request->ranks, per_host);
     }
-    for (size_t i = 0; i < request->host_count; i++)
-        if (request->hosts[i]->slots > listed_slots)
-            listed_slots = request->hosts[i]->slots;
-
-    /* Given only a total, Slurm might divide it otherwise than the plan does. */
-    unsigned per_host = request->ranks_per_host ? request->ranks_per_host : listed_slots;
-    if (!per_host && request->host_count && request->ranks)
-        per_host = (request->ranks + nodes - 1) / nodes;
+    if (!per_host)
+        per_host = most_on_a_node(request, nodes);
     if (nodes)
         words_add(argv, "--nodes=%u", nodes);
     if (per_host)
@@ -103,21 +134,28 @@ static void add_size(struct words *argv, const struct pmlaunch_request *request)
         words_add(argv, "--ntasks=%u", request->ranks);
     if (request->cpus_per_rank)
         words_add(argv, "--cpus-per-task=%u", request->cpus_per_rank);
-    if (request->oversubscribe)
-        words_add(argv, "--overcommit");
 }
 
-/* salloc would take a stray word for the command to run. */
-static int add_user_args(struct words *argv, const char *const *args,
+static const char *objection_to(const char *const *args, size_t i)
+{
+    bool is_value = i > 0 && args[i - 1][0] == '-' && !strchr(args[i - 1], '=');
+
+    if (args[i][0] != '-' && !is_value) /* salloc would take it for the command to run */
+        return "is no option of salloc; write it like --partition=debug";
+    if (starts_with(args[i], "--no-s"))
+        return "would keep the allocation after the job";
+    if (strcmp(args[i], "-Q") == 0 || starts_with(args[i], "--qui"))
+        return "would hide from pmlaunch that the job is queued; use pmlaunch -q";
+    return NULL;
+}
+
+static int add_user_args(struct words *argv, const char *source, const char *const *args,
                          const struct pmlaunch_core *core)
 {
     for (size_t i = 0; args[i]; i++) {
-        bool is_value = i > 0 && args[i - 1][0] == '-' && !strchr(args[i - 1], '=');
-        if (args[i][0] != '-' && !is_value) {
-            core->fail(core,
-                       "--backend-arg '%s' is no option of salloc; write it like "
-                       "--backend-arg --partition=debug",
-                       args[i]);
+        const char *objection = objection_to(args, i);
+        if (objection) {
+            core->fail(core, "%s '%s' %s", source, args[i], objection);
             return -1;
         }
         words_add(argv, "%s", args[i]);
@@ -129,11 +167,13 @@ void salloc_start(struct salloc *salloc, const struct pmlaunch_request *request)
 {
     const struct pmlaunch_core *core = salloc->core;
     struct words argv = {0};
+    struct words defaults = {0};
 
     words_add_split(&argv, "salloc --job-name=pmlaunch --no-kill");
     add_size(&argv, request);
-    words_add_split(&argv, core->setting(core, "slurm.salloc_args"));
-    if (add_user_args(&argv, request->args, core) == 0) {
+    words_add_split(&defaults, core->setting(core, "slurm.salloc_args"));
+    if (add_user_args(&argv, "slurm.salloc_args", words_array(&defaults), core) == 0
+        && add_user_args(&argv, "--backend-arg", request->args, core) == 0) {
         words_add_split(&argv, "/bin/sh -c");
         words_add(&argv, "%s", holder);
         salloc->command =
@@ -148,6 +188,7 @@ void salloc_start(struct salloc *salloc, const struct pmlaunch_request *request)
             core->fail(core, "cannot run salloc: %s; is Slurm installed here?", strerror(errno));
     }
     words_clear(&argv);
+    words_clear(&defaults);
 }
 
 void salloc_release(struct salloc *salloc)
@@ -162,5 +203,6 @@ void salloc_release(struct salloc *salloc)
 
 void salloc_clear(struct salloc *salloc)
 {
+    words_clear(&salloc->variables);
     free(salloc->obstacle);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocation.h"
+#include "words.h"
 
 #include <pmlaunch/backend.h>
 
@@ -13,7 +14,8 @@ struct salloc {
     /* Zero these. */
     struct pmlaunch_command *command;
     bool is_granted, is_released;
-    char *obstacle; /* why Slurm cannot grant it now */
+    struct words variables; /* of the job */
+    char *obstacle;         /* why Slurm cannot grant it now */
 };
 
 /* Any failure fails the launch. */

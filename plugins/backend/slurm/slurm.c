@@ -167,6 +167,8 @@ static void *slurm_spawn(void *self, const struct pmlaunch_spawn *spawn)
     struct slurm *slurm = self;
     struct srun_job job = {.id = slurm->allocation.id,
                            .node_list = slurm->allocation.node_list,
+                           .is_heterogeneous =
+                               slurm->allocation.is_heterogeneous || getenv("SLURM_HET_SIZE"),
                            .node_count = slurm->allocation.count,
                            .version = slurm->version,
                            .extra_args = slurm->core->setting(slurm->core, "slurm.srun_args")};

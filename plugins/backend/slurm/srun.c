@@ -49,6 +49,8 @@ void srun_command(struct words *argv, const struct srun_job *job,
 {
     words_add(argv, "srun");
     words_add(argv, "--jobid=%s", job->id);
+    if (job->is_heterogeneous)
+        words_add(argv, "--het-group=0");
     if (count < job->node_count)
         words_add_hosts(argv, "--nodelist=", hosts, count);
     words_add(argv, "--nodes=%zu", count);

@@ -10,7 +10,7 @@
 struct srun_job {
     const char *id, *node_list;
     size_t node_count;
-    bool has_gpus;
+    bool has_gpus, is_heterogeneous;
     unsigned version;
     const char *extra_args; /* may be NULL */
 };
