@@ -107,63 +107,70 @@ static void confirmation_is_late(void *arg)
         finish(job);
 }
 
-static void send_stop(struct job *job, int number, double hold, double grace)
+/* Signal the ranks after `hold` seconds, unless a scheduler has; KILL them after `grace`. */
+struct stop {
+    int number;
+    double hold, grace;
+};
+
+static struct message stop_message(struct stop stop)
 {
-    send_to_all(job,
-                (struct message){.type = MSG_STOP,
-                                 .signal = {.number = (uint32_t)number,
-                                            .grace_ms = (uint32_t)(grace * 1000),
-                                            .hold_ms = (uint32_t)(MIN(hold, grace / 2) * 1000)}});
+    return (struct message){
+        .type = MSG_STOP,
+        .signal = {.number = (uint32_t)stop.number,
+                   .grace_ms = (uint32_t)(stop.grace * 1000),
+                   .hold_ms = (uint32_t)(MIN(stop.hold, stop.grace / 2) * 1000)},
+    };
 }
 
-/* Takes over the failure. Returns whether it is the first. */
-static bool fail(struct job *job, struct error *failure, int number, double hold, double grace)
+/* Returns whether this is the first failure. */
+static bool fail(struct job *job, const struct error *failure, struct stop stop)
 {
-    if (job->state >= STOPPING) {
-        error_clear(failure);
+    if (job->state >= STOPPING)
         return false;
-    }
-    job->failure = *failure;
+    error_store(&job->failure, failure->status, xstrdup(failure->text));
     job->stopped = job->started_at ? job->setup.plan->size - job->exited_count : 0;
     job->state = STOPPING;
     timer_stop(job->timeout);
-    await_confirmation(job, grace);
-    send_stop(job, number, hold, grace);
+    await_confirmation(job, stop.grace);
+    send_to_all(job, stop_message(stop));
     job->setup.changed(job->setup.arg);
     return true;
 }
 
-/* Whether this TERM, to us or to a rank, may be the first sign of a scheduler's to everyone. */
-static bool may_be_schedulers(const struct job *job, const struct error *failure)
+static bool is_term(const struct error *failure)
 {
-    return job->setup.share.scheduled && failure->status == STATUS_SIGNAL_BASE + SIGTERM;
+    return failure->status == STATUS_SIGNAL_BASE + SIGTERM;
+}
+
+/* A TERM, to us or to a rank, may be the first sign of a scheduler's to everyone. */
+static struct stop stop_after_term(const struct job *job)
+{
+    return (struct stop){SIGTERM, job->setup.share.scheduled ? SCHEDULER_SKEW_SECONDS : 0,
+                         job->setup.grace.after_term};
 }
 
 bool job_stop(struct job *job, const struct error *reason, int number)
 {
-    const struct grace *grace = &job->setup.grace;
+    struct stop stop = {.number = number, .grace = job->setup.grace.usual};
 
-    if (number == SIGKILL) {
-        send_stop(job, SIGKILL, 0, 0);
+    if (number == SIGKILL) { /* it follows an earlier failure, so `fail` will not send it */
+        stop.grace = 0;
+        send_to_all(job, stop_message(stop));
         await_confirmation(job, 0);
     }
-    return fail(job, &(struct error){reason->status, xstrdup(reason->text)}, number,
-                may_be_schedulers(job, reason) ? SCHEDULER_SKEW_SECONDS : 0,
-                number == SIGKILL                                ? 0
-                : reason->status == STATUS_SIGNAL_BASE + SIGTERM ? grace->after_term
-                                                                 : grace->usual);
+    return fail(job, reason, is_term(reason) ? stop_after_term(job) : stop);
 }
 
+/* For a failure inside the job. Takes it over. */
 static void fail_with_term(void *arg, struct error *failure)
 {
     struct job *job = arg;
+    struct stop usual = {.number = SIGTERM, .grace = job->setup.grace.usual};
 
-    if (may_be_schedulers(job, failure)) {
-        job_stop(job, failure, SIGTERM);
-        error_clear(failure);
-    } else {
-        fail(job, failure, SIGTERM, 0, job->setup.grace.usual);
-    }
+    fail(job, failure,
+         is_term(failure) && job->setup.share.scheduled ? stop_after_term(job) : usual);
+    error_clear(failure);
 }
 
 static void timed_out(void *arg)
@@ -237,27 +244,32 @@ static void on_rank_ended(struct job *job, size_t host, const struct message *me
     }
 }
 
-/* A scheduler signals every process at once, so we may have blamed a rank or our caller. */
+/* It signals every process at once, so we may have blamed a rank or our caller already. */
+static void on_schedulers_signal(struct job *job, size_t host, const struct error *reason,
+                                 int number)
+{
+    const struct grace *grace = &job->setup.grace;
+    struct stop stop = {number, SCHEDULER_SKEW_SECONDS,
+                        number == SIGTERM ? grace->after_schedulers_term : grace->usual};
+    struct message sooner = stop_message(stop);
+
+    if (fail(job, reason, stop))
+        return;
+    send_to(job, host, &sooner);
+    if (job->failure.status == reason->status)
+        error_store(&job->failure, reason->status, xstrdup(reason->text));
+}
+
 static void on_agent_signalled(struct job *job, size_t host, int number)
 {
     struct error reason = {0};
 
     verdict_on_agent_signal(number, name_of(job, host), job->setup.share.scheduled, &reason);
-    if (!job->setup.share.scheduled) {
+    if (job->setup.share.scheduled)
+        on_schedulers_signal(job, host, &reason, number);
+    else
         job_stop(job, &reason, number);
-        error_clear(&reason);
-        return;
-    }
-    if (job->failure.status == reason.status)
-        error_store(&job->failure, reason.status, xstrdup(reason.text));
-
-    double grace =
-        number == SIGTERM ? job->setup.grace.after_schedulers_term : job->setup.grace.usual;
-    if (!fail(job, &reason, number, SCHEDULER_SKEW_SECONDS, grace))
-        send_to(job, host,
-                &(struct message){
-                    .type = MSG_STOP,
-                    .signal = {.number = (uint32_t)number, .grace_ms = (uint32_t)(grace * 1000)}});
+    error_clear(&reason);
 }
 
 static void on_failed(struct job *job, size_t host, const struct message *message)
