@@ -121,7 +121,8 @@ def test_user_signals_reach_each_rank_once_and_the_job_goes_on(cluster):
 
 @pytest.mark.parametrize("wrapper", ["sh", "timeout 600 sh"], ids=["same group", "own group"])
 def test_a_program_under_a_wrapper_gets_its_grace(cluster, wrapper):
-    inner = "trap 'trap \"\" TERM; sleep 1; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done"
+    save = "trap 'trap \"\" TERM; sleep 1; echo saved; exit' TERM"
+    inner = f"{save}; echo up; while :; do sleep 0.1; done"
     job = start_four(cluster, "--grace", "1h", "sh", "-c", f'{wrapper} -c "$0"; exit', inner)
     job.terminate()
     assert job.finish().failed(143).lines == ["saved"] * 4
