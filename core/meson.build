@@ -12,9 +12,10 @@ head_sources = files(
   'cli/envfile.c', 'cli/options.c', 'cli/parse.c', 'cli/preview.c',
   'head/backend.c', 'head/caller.c', 'head/choose.c', 'head/collective.c', 'head/command.c',
   'head/config.c', 'head/console.c', 'head/input.c', 'head/install.c', 'head/job.c',
-  'head/launch.c', 'head/lines.c', 'head/plugin.c', 'head/pool.c', 'head/settings.c',
+  'head/launch.c', 'head/lines.c', 'head/plugin.c', 'head/pool.c', 'head/roster.c',
+  'head/settings.c',
   'head/signals.c', 'head/sink.c', 'head/stall.c', 'head/streams.c', 'head/verdict.c',
-  'plan/bind.c', 'plan/hosts.c', 'plan/plan.c',
+  'plan/bind.c', 'plan/hostfile.c', 'plan/hosts.c', 'plan/plan.c',
 )
 
 agent_sources = files(

@@ -40,6 +40,12 @@ int text_to_seconds(const char *text, double *out, struct error *err)
     return 0;
 }
 
+void text_plain_spaces(char *text)
+{
+    while ((text = strstr(text, "\xc2\xa0")))
+        memset(text, ' ', 2);
+}
+
 char *text_trim(char *text)
 {
     size_t length = strlen(text);

@@ -12,6 +12,9 @@ int text_to_seconds(const char *text, double *out, struct error *err);
 /* Cut white space from both ends, in place. */
 char *text_trim(char *text);
 
+/* Turn each no-break space, as pasted from a web page, into plain ones. */
+void text_plain_spaces(char *text);
+
 /* The candidate that `word` is most likely a slip for, or NULL. */
 const char *text_nearest(const char *word, const char *const *candidates);
 

@@ -1,8 +1,6 @@
 /* textfile.c - read a file that a person wrote */
 #include "base/textfile.h"
 
-#include "base/buf.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
@@ -10,8 +8,6 @@
 #include <stdint.h>
 #include <string.h>
 #include <unistd.h>
-
-#define MAX_FILE_SIZE ((size_t)16 << 20)
 
 static bool starts_with(const struct buf *text, const char *mark)
 {
@@ -55,10 +51,8 @@ static void normalize_line_ends(struct buf *text)
         buf_append(text, "\n", 1);
 }
 
-static int load(struct buf *text, int fd, const char *path, struct error *err)
+static int decode(struct buf *text, const char *path, struct error *err)
 {
-    if (fd < 0 || buf_read_all(text, fd, MAX_FILE_SIZE) < 0)
-        return error_set(err, "cannot read %s: %s", path, strerror(errno));
     if ((starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff")) && convert_utf16(text) < 0)
         return error_set(err, "%s is damaged UTF-16; save it as UTF-8", path);
     if (starts_with(text, "\xef\xbb\xbf"))
@@ -69,14 +63,26 @@ static int load(struct buf *text, int fd, const char *path, struct error *err)
     return 0;
 }
 
+char *textfile_decode(struct buf *bytes, const char *source, struct error *err)
+{
+    char *text = decode(bytes, source, err) < 0 ? NULL : buf_take_string(bytes);
+
+    buf_clear(bytes);
+    return text;
+}
+
 char *textfile_read(const char *path, struct error *err)
 {
-    struct buf text = {0};
+    struct buf bytes = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char *result = load(&text, fd, path, err) < 0 ? NULL : buf_take_string(&text);
+    char *text = NULL;
 
+    if (fd < 0 || buf_read_all(&bytes, fd, MAX_TEXT_FILE_SIZE) < 0)
+        (void)error_set(err, "cannot read %s: %s", path, strerror(errno));
+    else
+        text = textfile_decode(&bytes, path, err);
     if (fd >= 0)
         close(fd);
-    buf_clear(&text);
-    return result;
+    buf_clear(&bytes);
+    return text;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/textfile.h"
 #include "cli/envfile.h"
+#include "plan/hostfile.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,18 @@ TAKER(take_setting)
     return 0;
 }
 
+TAKER(take_backend)
+{
+    cli->backend = value;
+    return take_setting(cli, option, value, err);
+}
+
+TAKER(take_remote_shell)
+{
+    cli->has_remote_shell = true;
+    return take_setting(cli, option, value, err);
+}
+
 TAKER(take_any_setting)
 {
     size_t length = strcspn(value, "=");
@@ -84,7 +97,21 @@ TAKER(take_backend_arg)
 
 TAKER(take_hosts)
 {
-    return hosts_parse(&cli->config.hosts, value, err);
+    return hosts_parse(field_of(cli, option), value, err);
+}
+
+TAKER(take_host_file)
+{
+    char *text = textfile_read(value, err);
+    int result = text ? hostfile_parse(text, value, &cli->config.listed_hosts, err) : -1;
+
+    free(text);
+    return result;
+}
+
+TAKER(take_port)
+{
+    return text_to_number(value, 1, UINT16_MAX, field_of(cli, option), err);
 }
 
 TAKER(take_binding)
@@ -148,8 +175,8 @@ TAKER(take_quiet)
 
 /* clang-format off */
 const struct option options[] = {
-    {"Backend", {"--backend"}, "NAME", take_setting, .setting = "backend",
-     .help = "local, slurm or a site's own; by default slurm in an allocation"},
+    {"Backend", {"--backend"}, "NAME", take_backend, .setting = "backend",
+     .help = "local, ssh, slurm, exec or a site's own; by default detected"},
     {NULL, {"--backend-arg"}, "ARG", take_backend_arg,
      .help = "one argument for the backend, such as --partition=gpu"},
 
@@ -159,8 +186,25 @@ const struct option options[] = {
      .help = "ranks on each host"},
     {NULL, {"--nodes"}, "N", take_count, AT(config.placement.nodes),
      .help = "hosts to use"},
-    {NULL, {"-H", "--host", "-host"}, "HOSTS", take_hosts,
-     .help = "hosts and their slots, like a:4,b,n[01-16]:8"},
+    {NULL, {"-H", "--host", "-host"}, "HOSTS", take_hosts, AT(config.hosts),
+     .help = "hosts and their slots, like a:4,user@b,n[01-16]:8"},
+    {NULL, {"--hostfile", "-hostfile"}, "FILE", take_host_file,
+     .help = "hosts, one a line, with any of slots=, port= and user="},
+    {NULL, {"--hosts-from"}, "CODE", take_text, AT(config.hosts_command),
+     .help = "run shell code that prints a host file"},
+    {NULL, {"--exclude"}, "HOSTS", take_hosts, AT(config.excluded_hosts),
+     .help = "leave these hosts out"},
+
+    {"Reaching hosts", {"--ssh-port"}, "PORT", take_port, AT(config.ssh_port),
+     .help = "the port of each host that states none"},
+    {NULL, {"--ssh-identity"}, "FILE", take_setting, .setting = "ssh.identity",
+     .help = "log in with this private key"},
+    {NULL, {"--ssh-host-keys"}, "strict|accept-new", take_setting, .setting = "ssh.host_keys",
+     .help = "whether to trust a host whose key is unknown (strict)"},
+    {NULL, {"--rsh"}, "'CMD {host}'", take_remote_shell, .setting = "exec.command",
+     .help = "reach hosts through CMD, such as kubectl exec -i {host} --"},
+    {NULL, {"--nic"}, "NAME|SUBNET,...", take_setting, .setting = "nic",
+     .help = "the network between the ranks; by default the best that works"},
 
     {"Placement", {"--oversubscribe", "-oversubscribe"}, NULL, take_flag,
      AT(config.placement.oversubscribe), .help = "allow more ranks than slots"},
@@ -196,8 +240,10 @@ const struct option options[] = {
 
     {"Other", {"--dry-run"}, NULL, take_flag, AT(config.dry_run),
      .help = "show the plan, and run nothing"},
+    {NULL, {"--check"}, NULL, take_flag, AT(config.check),
+     .help = "show each host's state and problems, and run no program"},
     {NULL, {"--json"}, NULL, take_flag, AT(json),
-     .help = "show it as JSON"},
+     .help = "show either as JSON"},
     {NULL, {"--set"}, "KEY=VALUE", take_any_setting,
      .help = "override a setting"},
     {NULL, {"-v", "--verbose"}, NULL, take_verbose,

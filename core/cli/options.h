@@ -8,6 +8,8 @@ struct cli {
     struct config config;
     struct strv exports; /* from -x, which beats --env-file wherever it stands */
     struct strv warnings;
+    const char *backend; /* from --backend, or NULL */
+    bool has_remote_shell;
     bool json, help, version;
 };
 

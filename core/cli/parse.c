@@ -82,6 +82,8 @@ static int take_command(struct cli *cli, const char *const *args, bool literal, 
 {
     struct strv *argv = &cli->config.argv;
 
+    if (!args[0] && cli->config.check)
+        return 0;
     if (!args[0] || !*args[0])
         return error_set(err, "no program to run; see pmlaunch --help");
     for (const char *const *arg = args; *arg && !literal; arg++)
@@ -97,10 +99,23 @@ static int take_command(struct cli *cli, const char *const *args, bool literal, 
     return 0;
 }
 
+static int reconcile(const struct cli *cli, struct error *err)
+{
+    const struct config *config = &cli->config;
+
+    if (cli->json && !config->dry_run && !config->check)
+        return error_set(err, "--json needs --dry-run or --check");
+    if (config->dry_run && config->check)
+        return error_set(err, "choose one of --dry-run and --check");
+    if (cli->has_remote_shell && cli->backend && strcmp(cli->backend, "exec") != 0)
+        return error_set(err, "--rsh selects the backend exec, not %s", cli->backend);
+    if (cli->has_remote_shell)
+        settings_set(config->settings, "backend", "exec", "--rsh");
+    return placement_check(&config->placement, err);
+}
+
 int cli_parse(struct cli *cli, const char *const *args, struct error *err)
 {
-    const struct placement *placement = &cli->config.placement;
-
     *cli = (struct cli){0};
     config_init(&cli->config);
     while (args[0] && args[0][0] == '-' && strcmp(args[0], "--") != 0) {
@@ -116,9 +131,7 @@ int cli_parse(struct cli *cli, const char *const *args, struct error *err)
     bool literal = args[0] && strcmp(args[0], "--") == 0;
     if (take_command(cli, args + literal, literal, err) < 0)
         return -1;
-    if (cli->json && !cli->config.dry_run)
-        return error_set(err, "--json needs --dry-run");
-    return placement_check(placement, err);
+    return reconcile(cli, err);
 }
 
 void cli_clear(struct cli *cli)

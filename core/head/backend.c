@@ -153,6 +153,7 @@ static void serve_add_host(const struct pmlaunch_core *core, const struct pmlaun
     host->cpus += given.cpus;
     host->gpus += given.gpus;
     host->cpus_per_rank = given.cpus_per_rank;
+    host->port = given.port;
     if (given.user && !host->user)
         host->user = xstrdup(given.user);
 }
@@ -328,9 +329,17 @@ const struct pmlaunch_host **backend_view_hosts(const struct host *const *hosts,
 
     for (size_t i = 0; i < count; i++) {
         const struct host *host = hosts[i];
-        views[i] =
-            (struct pmlaunch_host){sizeof(*views), host->name, host->user,         host->slots,
-                                   host->cpus,     host->gpus, host->cpus_per_rank};
+        views[i] = (struct pmlaunch_host){
+            .size = sizeof(*views),
+            .name = host->name,
+            .user = host->user,
+            .slots = host->slots,
+            .cpus = host->cpus,
+            .gpus = host->gpus,
+            .cpus_per_rank = host->cpus_per_rank,
+            .port = host->port,
+            .is_this_machine = host_is_this_machine(host),
+        };
         list[i] = &views[i];
     }
     return list;

@@ -10,6 +10,7 @@
 static struct pmlaunch_request request_from(const struct config *config)
 {
     const struct hosts *hosts = &config->hosts;
+    const struct hosts *excluded = &config->excluded_hosts;
 
     return (struct pmlaunch_request){
         .size = sizeof(struct pmlaunch_request),
@@ -22,6 +23,9 @@ static struct pmlaunch_request request_from(const struct config *config)
         .cpus_per_rank = config->placement.cpus_per_rank,
         .oversubscribe = config->placement.oversubscribe,
         .dry_run = config->dry_run,
+        .excluded =
+            backend_view_hosts((const struct host *const *)excluded->items, excluded->count),
+        .excluded_count = excluded->count,
     };
 }
 
@@ -62,4 +66,5 @@ int choose_backend(struct choice *choice, const struct config *config, struct er
 void choice_clear(struct choice *choice)
 {
     free((void *)choice->request.hosts);
+    free((void *)choice->request.excluded);
 }

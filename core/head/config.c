@@ -28,6 +28,8 @@ void config_clear(struct config *config)
     strv_clear(&config->argv);
     strv_clear(&config->backend_args);
     hosts_clear(&config->hosts);
+    hosts_clear(&config->excluded_hosts);
+    hosts_clear(&config->listed_hosts);
     strv_clear(&config->user_env);
     settings_destroy(config->settings);
 }

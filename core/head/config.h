@@ -14,7 +14,10 @@ struct grace {
 struct config {
     struct strv argv;
     struct strv backend_args;
-    struct hosts hosts;
+    struct hosts hosts, excluded_hosts;
+    struct hosts listed_hosts; /* from files, until roster_settle has merged them */
+    const char *hosts_command; /* or NULL */
+    unsigned ssh_port;
     struct placement placement;
 
     struct strv user_env;
@@ -25,7 +28,7 @@ struct config {
     uint32_t stdin_rank;
     double timeout;
 
-    bool dry_run;
+    bool dry_run, check;
     enum level level;
 
     /* The rest comes from the settings. */

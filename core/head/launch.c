@@ -12,6 +12,7 @@
 #include "head/choose.h"
 #include "head/install.h"
 #include "head/job.h"
+#include "head/roster.h"
 #include "head/signals.h"
 #include "head/stall.h"
 #include "plan/bind.h"
@@ -204,6 +205,9 @@ static void on_lost(void *arg, size_t host, const char *report)
 static char *describe_awaited(void *arg)
 {
     struct launch *launch = arg;
+    if (!launch->backend)
+        return xstrdup("--hosts-from to finish");
+
     const char *reason = launch->job ? NULL : backend_news(launch->backend)->waiting_for;
     struct strv names = {0};
 
@@ -224,6 +228,21 @@ static char *describe_awaited(void *arg)
 
 /* ---- Phases. One that fails returns -1, with the launch's failure set. ---- */
 
+static int run_hosts_command(struct launch *launch)
+{
+    struct config *config = launch->config;
+    struct roster_command *command =
+        roster_command_start(launch->loop, config->hosts_command, wake, launch, &launch->failure);
+
+    stall_restart(launch->stall);
+    while (!launch->failure.text && !roster_command_has_ended(command))
+        loop_run(launch->loop);
+    if (!launch->failure.text)
+        roster_command_hosts(command, &config->listed_hosts, &launch->failure);
+    roster_command_destroy(command);
+    return launch->failure.text ? -1 : 0;
+}
+
 static int begin(struct launch *launch)
 {
     static const struct signals_handler signal_handler = {on_interrupt, on_forward};
@@ -236,7 +255,9 @@ static int begin(struct launch *launch)
     launch->stall =
         stall_create(launch->loop, launch->console, config->start_timeout, &stall_handler, launch);
     launch->deadline = timer_new(launch->loop, wake, launch);
-    if (choose_backend(&launch->choice, config, &launch->failure) < 0)
+    if ((config->hosts_command && run_hosts_command(launch) < 0)
+        || roster_settle(launch->config, &launch->failure) < 0
+        || choose_backend(&launch->choice, config, &launch->failure) < 0)
         return -1;
     console_say(launch->console, LEVEL_DETAIL, "using the backend %s", launch->choice.table.name);
     launch->backend =
@@ -251,7 +272,8 @@ static int begin(struct launch *launch)
 static int find_hosts(struct launch *launch, const struct hosts **hosts)
 {
     struct hosts *named = &launch->config->hosts;
-    const struct backend_news *news = backend_news(launch->backend);
+    const struct hosts *excluded = &launch->config->excluded_hosts;
+    struct backend_news *news = backend_news(launch->backend);
     char own_name[HOST_NAME_MAX + 1] = "";
 
     *hosts = named;
@@ -260,15 +282,15 @@ static int find_hosts(struct launch *launch, const struct hosts **hosts)
         gethostname(own_name, HOST_NAME_MAX);
         if (!named->count)
             hosts_add(named, *own_name ? own_name : "localhost")->share = 1;
-        return 0;
+        return hosts_exclude(named, excluded, &launch->failure);
     }
     while (!news->hosts_done && !launch->failure.text)
         loop_run(launch->loop);
-    if (launch->failure.text)
+    if (launch->failure.text || hosts_exclude(&news->hosts, excluded, &launch->failure) < 0)
         return -1;
     env_put_all(&launch->caller.env, strv_array(&news->variables));
     if (news->hosts.count && named->count)
-        return hosts_choose_from(named, &news->hosts, &launch->failure);
+        return hosts_choose_from(named, &news->hosts, "the allocation", &launch->failure);
     *hosts = news->hosts.count ? &news->hosts : NULL;
     if (!*hosts && !launch->config->dry_run)
         return error_set(&launch->failure, "the backend %s has no hosts",

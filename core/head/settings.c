@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define VARIABLE_PREFIX "PMLAUNCH_SET_"
-#define NO_BREAK_SPACE "\xc2\xa0" /* as pasted from a web page */
 
 struct setting {
     STAILQ_ENTRY(setting) entry;
@@ -143,8 +142,7 @@ static int load_file(struct settings *settings, const char *path, struct error *
     if (!text)
         return -1;
 
-    for (char *space = text; (space = strstr(space, NO_BREAK_SPACE));)
-        memset(space, ' ', strlen(NO_BREAK_SPACE));
+    text_plain_spaces(text);
 
     struct file_reader reader = {.settings = settings_create(), .path = path, .rest = text};
     int bad_line = ini_parse_stream(next_line, &reader, take_pair, &reader);

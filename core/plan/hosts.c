@@ -4,10 +4,14 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
+#include <arpa/inet.h>
+#include <limits.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 static int compare_names(const void *a, const void *b)
 {
@@ -52,53 +56,93 @@ struct host *hosts_add(struct hosts *hosts, const char *name)
     return hosts->items[hosts->count++] = host;
 }
 
-static int mention(struct hosts *hosts, const char *name, const char *user, unsigned slots,
-                   struct error *err)
+static int note(struct hosts *hosts, const char *name, const struct mention *said,
+                struct error *err)
 {
     if (hosts->count == MAX_HOSTS && !hosts_find(hosts, name))
         return error_set(err, "more than %d hosts", MAX_HOSTS);
 
     struct host *host = hosts_add(hosts, name);
-    if (user && host->user && strcmp(user, host->user) != 0)
-        return error_set(err, "%s is listed for both %s and %s", name, host->user, user);
-    if (user && !host->user)
-        host->user = xstrdup(user);
-    host->share = MIN(host->share + MAX(slots, 1), MAX_RANKS);
-    if (slots || host->slots)
+    if (said->user && host->user && strcmp(said->user, host->user) != 0)
+        return error_set(err, "%s is listed for both %s and %s", name, host->user, said->user);
+    if (host->share && said->port != host->port)
+        return error_set(
+            err, "%s is listed with two ports; give each its own name in ~/.ssh/config", name);
+    if (said->user && !host->user)
+        host->user = xstrdup(said->user);
+    hosts->has_repeats |= host->share > 0;
+    host->port = said->port;
+    host->per_core = said->per_core && !said->slots && !host->share;
+    host->share = MIN(host->share + MAX(said->slots, 1), MAX_RANKS);
+    if (said->slots || host->slots)
         host->slots = host->share;
     return 0;
 }
 
-static int parse_element(struct hosts *hosts, char *text, struct error *err)
+static bool is_ipv6(const char *text)
+{
+    return inet_pton(AF_INET6, text, &(struct in6_addr){0}) == 1;
+}
+
+/* A bare IPv6 address is all name, so one with slots needs brackets. */
+static int expand(char *list, struct strv *names, struct mention *said, struct error *err)
+{
+    char *colon = is_ipv6(list) ? NULL : strrchr(list, ':');
+
+    if (colon && !strchr(colon, ']')) {
+        *colon = '\0';
+        if (said->slots)
+            return error_set(err, "the slots of %s are given twice", list);
+        if (text_to_number(colon + 1, 1, MAX_RANKS, &said->slots, err) < 0)
+            return error_prefix(err, "bad slots for %s", list);
+    }
+    size_t length = strlen(list);
+    bool in_brackets = length > 2 && list[0] == '[' && list[length - 1] == ']';
+    char *address = in_brackets ? xstrndup(list + 1, length - 2) : xstrdup(list);
+    if (is_ipv6(address)) {
+        strv_add_owned(names, address);
+        return 0;
+    }
+    free(address);
+    return hostlist_expand(list, names, err);
+}
+
+/* It ends up in the arguments of ssh, and from there perhaps in a ProxyCommand. */
+static bool is_user_name(const char *user)
+{
+    return *user && *user != '-' && !user[strcspn(user, " \t\n'\"`$;&|<>(){}")];
+}
+
+static int parse_element(struct hosts *hosts, char *text, struct mention said, struct error *err)
 {
     char *at = strrchr(text, '@');
-    char *list = at ? at + 1 : text;
-    char *colon = strrchr(list, ':');
     struct strv names = {0};
-    unsigned slots = 0;
 
     if (at == text)
         return error_set(err, "the user is missing in '%s'", text);
-    if (at)
+    if (at && said.user)
+        return error_set(err, "the user of %s is given twice", at + 1);
+    if (at) {
         *at = '\0';
-    if (colon)
-        *colon = '\0';
-    if (colon && text_to_number(colon + 1, 1, MAX_RANKS, &slots, err) < 0)
-        return error_prefix(err, "bad slots for %s", list);
+        said.user = text;
+    }
+    if (said.user && !is_user_name(said.user))
+        return error_set(err, "'%s' is not a user name", said.user);
 
-    int result = hostlist_expand(list, &names, err);
+    int result = expand(at ? at + 1 : text, &names, &said, err);
     for (size_t i = 0; result == 0 && i < names.count; i++)
-        result = mention(hosts, names.items[i], at ? text : NULL, slots, err);
+        result = note(hosts, names.items[i], &said, err);
     strv_clear(&names);
     return result;
 }
 
-int hosts_parse(struct hosts *hosts, const char *list, struct error *err)
+int hosts_parse_with(struct hosts *hosts, const char *list, const struct mention *shared,
+                     struct error *err)
 {
     for (;; list++) {
         size_t length = hostlist_element_length(list);
         char *element = xstrndup(list, length);
-        int result = parse_element(hosts, text_trim(element), err);
+        int result = parse_element(hosts, text_trim(element), *shared, err);
 
         free(element);
         list += length;
@@ -107,25 +151,69 @@ int hosts_parse(struct hosts *hosts, const char *list, struct error *err)
     }
 }
 
-int hosts_choose_from(struct hosts *chosen, const struct hosts *allocation, struct error *err)
+int hosts_parse(struct hosts *hosts, const char *list, struct error *err)
+{
+    return hosts_parse_with(hosts, list, &(struct mention){0}, err);
+}
+
+int hosts_choose_from(struct hosts *chosen, const struct hosts *offered, const char *title,
+                      struct error *err)
 {
     for (size_t i = 0; i < chosen->count; i++) {
         struct host *host = chosen->items[i];
-        const struct host *granted = hosts_find(allocation, host->name);
+        const struct host *granted = hosts_find(offered, host->name);
 
         if (!granted) {
-            char *names = hosts_describe(allocation, allocation->count);
-            (void)error_set(err, "%s is not in the allocation, which has %s", host->name, names);
+            char *names = hosts_describe(offered, offered->count);
+            (void)error_set(err, "%s is not in %s, which has %s", host->name, title, names);
             free(names);
             return -1;
         }
         if (granted->slots && (!host->slots || granted->slots < host->slots))
             host->slots = granted->slots;
+        if (host->per_core && granted->slots) {
+            host->per_core = false;
+            host->share = granted->slots;
+        }
+        if (granted->user && !host->user)
+            host->user = xstrdup(granted->user);
+        host->port = host->port ? host->port : granted->port;
         host->cpus = granted->cpus;
         host->gpus = granted->gpus;
         host->cpus_per_rank = granted->cpus_per_rank;
     }
     return 0;
+}
+
+int hosts_exclude(struct hosts *hosts, const struct hosts *excluded, struct error *err)
+{
+    size_t before = hosts->count;
+
+    hosts->count = 0;
+    for (size_t i = 0; i < before; i++) {
+        struct host *host = hosts->items[i];
+        if (hosts_find(excluded, host->name)) {
+            tdelete(host, &hosts->by_name, compare_names);
+            host_destroy(host);
+        } else {
+            hosts->items[hosts->count++] = host;
+        }
+    }
+    return before && !hosts->count ? error_set(err, "--exclude leaves no host") : 0;
+}
+
+bool host_is_this_machine(const struct host *host)
+{
+    char own[HOST_NAME_MAX + 1] = "";
+
+    gethostname(own, HOST_NAME_MAX);
+
+    size_t short_length = strcspn(own, ".");
+    return !host->user && !host->port
+           && (strcmp(host->name, "localhost") == 0 || strcmp(host->name, "127.0.0.1") == 0
+               || strcmp(host->name, "::1") == 0 || strcasecmp(host->name, own) == 0
+               || (strlen(host->name) == short_length
+                   && strncasecmp(host->name, own, short_length) == 0));
 }
 
 char *hosts_describe(const struct hosts *hosts, size_t count)

@@ -9,7 +9,9 @@
 struct host {
     char *name;
     char *user;
+    unsigned port;
     unsigned share;                     /* its ranks when no size is given */
+    bool per_core;                      /* that share is 1 only until its cores are known */
     unsigned slots;                     /* its limit */
     unsigned cpus, gpus, cpus_per_rank; /* from a scheduler */
 };
@@ -18,6 +20,14 @@ struct hosts {
     struct host **items;
     size_t count;
     void *by_name;
+    bool has_repeats; /* as in a PBS file, where each line is a slot */
+};
+
+/* What is said of a host beside its name. */
+struct mention {
+    const char *user;
+    unsigned port, slots;
+    bool per_core; /* if no slots are stated */
 };
 
 void hosts_clear(struct hosts *hosts);
@@ -26,11 +36,22 @@ struct host *hosts_find(const struct hosts *hosts, const char *name);
 /* The host of that name, added at the end if it is new. */
 struct host *hosts_add(struct hosts *hosts, const char *name);
 
-/* Add the hosts of a list like "a:4,user@b,n[01-16]:8". Repeats add up. */
+/* Add the hosts of a list like "a:4,user@b,n[01-16]:8,[fd00::1]:2". Repeats add up. */
 int hosts_parse(struct hosts *hosts, const char *list, struct error *err);
+int hosts_parse_with(struct hosts *hosts, const char *list, const struct mention *shared,
+                     struct error *err);
 
-/* Give each chosen host what the scheduler says of it. One outside the allocation is an error. */
-int hosts_choose_from(struct hosts *chosen, const struct hosts *allocation, struct error *err);
+/* Give each chosen host what `offered` says of it. One that is not there is an error, which
+ * calls them by `title`.
+ */
+int hosts_choose_from(struct hosts *chosen, const struct hosts *offered, const char *title,
+                      struct error *err);
+
+/* Leaving none is an error. */
+int hosts_exclude(struct hosts *hosts, const struct hosts *excluded, struct error *err);
+
+/* By its name alone, with no look-up. One with a user or a port is a login, and so is not. */
+bool host_is_this_machine(const struct host *host);
 
 /* Their names in range form, for the caller to free. */
 char *hosts_describe(const struct hosts *hosts, size_t count);

@@ -26,6 +26,10 @@ struct pmlaunch_request {
     unsigned ranks, ranks_per_host, nodes, cpus_per_rank;
     bool oversubscribe;
     bool dry_run; /* obtain nothing */
+
+    /* From --exclude. The core drops these from any answer to `hosts`, so obtain others. */
+    const struct pmlaunch_host *const *excluded;
+    size_t excluded_count;
 };
 
 struct pmlaunch_spawn {
@@ -90,6 +94,11 @@ struct pmlaunch_backend {
 
     /* The agents are gone: begin giving back what `hosts` obtained, or is waiting for. */
     void (*release)(void *self);
+
+    /* Its hosts may lack pmlaunch. The agent's command is then a POSIX shell, in words that
+     * need no quoting, and the core finds or sends the agent through the `link`.
+     */
+    bool bare_hosts;
 };
 
 #ifdef __cplusplus

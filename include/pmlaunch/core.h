@@ -38,6 +38,8 @@ struct pmlaunch_host {
     unsigned cpus; /* given by a scheduler; stating them turns binding on */
     unsigned gpus;
     unsigned cpus_per_rank; /* as asked of the scheduler */
+    unsigned port;
+    bool is_this_machine; /* by its name, and with no user or port; set by the core */
 };
 
 struct pmlaunch_command;

@@ -54,6 +54,16 @@ def output_of(*command, **options):
     ).stdout
 
 
+def own_cluster(launcher, *options, setup=":"):
+    """For `before`: a fresh cluster for one run, which the bash code `setup` may change at will.
+
+    It has n1 to n4 unless the options of tests/lab/lab say otherwise, and no Slurm.
+    """
+    shares = [launcher.folder.parent, BUILD, *([PEERS] if PEERS else [])]
+    lab = [SOURCE / "tests/lab/lab", *options, *(f for d in shares for f in ("--share", d))]
+    return [*lab, "--", "bash", "-ec", setup + '\nexec "$@"', "bash"]
+
+
 def peer_pmix_flags(peer):
     """To compile, and to link. conda-forge's libpmix has no headers, but its ABI is stable."""
     folder = f"{PEERS}/{peer}/lib"

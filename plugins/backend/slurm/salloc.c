@@ -118,6 +118,8 @@ static void add_size(struct words *argv, const struct pmlaunch_request *request)
     unsigned nodes = request->nodes;
     unsigned per_host = request->ranks_per_host;
 
+    if (request->excluded_count)
+        words_add_hosts(argv, "--exclude=", request->excluded, request->excluded_count);
     if (request->host_count) {
         words_add_hosts(argv, "--nodelist=", request->hosts, request->host_count);
         nodes = (unsigned)request->host_count;

@@ -1,6 +1,6 @@
 /* words.h - lists of strings for command lines and environments
  *
- * Like the core, this plugin aborts when memory runs out.
+ * Like the core, the bundled plugins abort when memory runs out.
  */
 #pragma once
 
@@ -12,7 +12,9 @@ struct words {
     size_t count;
 };
 
-__attribute__((format(printf, 2, 3))) void words_add(struct words *words, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void words_add(struct words *words, const char *pattern, ...);
+
+void words_add_all(struct words *words, const char *const *list);
 
 /* Add each blank-separated word of `text`, which may be NULL. */
 void words_add_split(struct words *words, const char *text);
@@ -26,5 +28,8 @@ void words_clear(struct words *words);
 
 /* Returns the result of an allocation, unless it failed. */
 __attribute__((returns_nonnull)) void *must(void *allocated);
+
+/* For the caller to free. */
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *format(const char *pattern, ...);
 
 bool starts_with(const char *text, const char *start);

@@ -20,17 +20,38 @@ bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-void words_add(struct words *words, const char *format, ...)
+__attribute__((format(printf, 1, 0))) static char *vformat(const char *pattern, va_list args)
 {
-    char *word = NULL;
+    char *text = NULL;
+
+    return must(vasprintf(&text, pattern, args) < 0 ? NULL : text);
+}
+
+char *format(const char *pattern, ...)
+{
     va_list args;
 
-    va_start(args, format);
-    int length = vasprintf(&word, format, args);
+    va_start(args, pattern);
+    char *text = vformat(pattern, args);
     va_end(args);
+    return text;
+}
+
+void words_add(struct words *words, const char *pattern, ...)
+{
+    va_list args;
+
     words->items = must(reallocarray(words->items, words->count + 2, sizeof(char *)));
-    words->items[words->count++] = must(length < 0 ? NULL : word);
+    va_start(args, pattern);
+    words->items[words->count++] = vformat(pattern, args);
+    va_end(args);
     words->items[words->count] = NULL;
+}
+
+void words_add_all(struct words *words, const char *const *list)
+{
+    for (; *list; list++)
+        words_add(words, "%s", *list);
 }
 
 void words_add_split(struct words *words, const char *text)
