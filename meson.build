@@ -39,12 +39,21 @@ endif
 facts = configuration_data()
 facts.set_quoted('PMLAUNCH_VERSION', meson.project_version())
 facts.set_quoted('BUILT_PMIX_VERSION', pmix.version())
+facts.set_quoted('BUILT_PMIX_LIBDIR', pmix.get_variable(pkgconfig: 'libdir', default_value: ''))
+facts.set_quoted('BUILT_HWLOC_LIBDIR', hwloc.get_variable(pkgconfig: 'libdir', default_value: ''))
+facts.set_quoted('AGENT_FILE', 'pmlaunch-agent')
+facts.set_quoted('PMIX_MODULE_FILE', 'pmlaunch-pmix.so')
+facts.set_quoted('TOPOLOGY_MODULE_FILE', 'pmlaunch-hwloc.so')
 facts.set_quoted('SYSCONFDIR_FROM_BINDIR', sysconfdir.strip())
 facts.set_quoted(
   'PRIVATE_DIR_FROM_BINDIR',
   run_command(relative_to_bindir, get_option('prefix') / private_dir, check: true).stdout().strip(),
 )
 configure_file(output: 'build.h', configuration: facts)
+
+script = import('fs').read('core/head/bootstrap.sh')
+script = script.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?').replace('\n', '\\n')
+configure_file(output: 'bootstrap_script.h', configuration: {'BOOTSTRAP_SCRIPT': '"' + script + '"'})
 
 public_includes = include_directories('include')
 core_includes = include_directories('.', 'core', 'include')
@@ -69,6 +78,7 @@ agent = executable(
 )
 
 # RPATH, unlike RUNPATH, beats the LD_LIBRARY_PATH of a user whose MPI brings another libpmix.
+# $ORIGIN is for the libraries that are sent to a host with them.
 modules = []
 foreach name, parts : {
   'pmix': ['core/wireup/pmix_module.c', [pmix, hwloc]],
@@ -81,7 +91,8 @@ foreach name, parts : {
     link_with: common_library,
     dependencies: parts[1] + declare_dependency(link_args: '-Wl,--disable-new-dtags'),
     gnu_symbol_visibility: 'hidden',
-    install_rpath: parts[1][0].get_variable(pkgconfig: 'libdir', default_value: ''),
+    build_rpath: '$ORIGIN',
+    install_rpath: '$ORIGIN:' + parts[1][0].get_variable(pkgconfig: 'libdir', default_value: ''),
     install: true,
     install_dir: private_dir,
   )

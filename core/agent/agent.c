@@ -2,10 +2,14 @@
 #include "agent/agent.h"
 
 #include "agent/cpus.h"
+#include "agent/facts.h"
 #include "agent/job.h"
+#include "agent/probe.h"
 #include "agent/topology_module.h"
 #include "base/env.h"
 #include "base/module.h"
+#include "build.h"
+#include "link/net.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,6 +19,7 @@ struct agent {
     struct job_home home; /* first, so that a job's home leads back here */
     struct agent_job **jobs;
     struct strv own_env;
+    struct prober *prober; /* NULL once the first job has come */
 };
 
 static void quit_if_idle(struct agent *agent)
@@ -32,6 +37,27 @@ static void job_finished(struct job_home *home, struct agent_job *job)
             agent->jobs[i] = agent->jobs[--home->job_count];
     agent_job_destroy(job);
     quit_if_idle(agent);
+}
+
+static void stop_probing(struct agent *agent)
+{
+    prober_destroy(agent->prober);
+    agent->prober = NULL;
+}
+
+/* Our address on the way to the head, or empty. The caller frees it. */
+static char *find_link_address(const struct agent_link *link)
+{
+    const char *connection = getenv("SSH_CONNECTION"); /* their address and port, and ours */
+    struct strv words = {0};
+
+    if (link->cipher)
+        return net_local_address(link->in_fd);
+    strv_add_split(&words, connection ? connection : "", " ");
+
+    char *address = xstrdup(words.count == 4 ? words.items[2] : "");
+    strv_clear(&words);
+    return address;
 }
 
 static void add_job(struct agent *agent, const struct message *prepare)
@@ -65,7 +91,13 @@ static void on_message(void *arg, const struct message *message)
 
     if (message->type == MSG_TOPOLOGY_ASK) {
         send_topology(agent);
+    } else if (message->type == MSG_FACTS_ASK) {
+        facts_send(agent->home.link, message);
+    } else if (message->type == MSG_NETWORK_ASK || message->type == MSG_PROBE) {
+        if (agent->prober)
+            prober_message(agent->prober, message);
     } else if (message->type == MSG_PREPARE) {
+        stop_probing(agent);
         add_job(agent, message);
     } else {
         for (size_t i = 0; i < agent->home.job_count; i++)
@@ -78,6 +110,7 @@ static void on_closed(void *arg, const char *problem)
 {
     struct agent *agent = arg;
 
+    stop_probing(agent);
     link_destroy(agent->home.link);
     agent->home.link = NULL;
     for (size_t i = 0; i < agent->home.job_count; i++)
@@ -120,6 +153,10 @@ int agent_run(const struct agent_link *link, struct scratch *scratch, struct err
     home->link = link_create(home->loop, link->in_fd, link->out_fd, link->cipher, &handler, &agent);
     link_send(home->link,
               &(struct message){.type = MSG_HELLO, .hello = {link->host, cpus_count_own()}});
+
+    char *link_address = find_link_address(link);
+    agent.prober = prober_create(home->loop, home->link, link_address);
+    free(link_address);
     loop_run(home->loop);
 
     scratch_remove(scratch);

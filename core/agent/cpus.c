@@ -2,6 +2,7 @@
 #include "agent/cpus.h"
 
 #include "base/alloc.h"
+#include "base/files.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,29 @@ uint32_t cpus_count_own(void)
 
     CPU_FREE(mask);
     return (uint32_t)count;
+}
+
+/* A core is known by the first of its threads. */
+uint32_t cpus_count_own_cores(void)
+{
+    size_t size = 0;
+    cpu_set_t *mask = empty_mask(&size);
+    cpu_set_t *cores = empty_mask(&size);
+
+    sched_getaffinity(0, size, mask);
+    for (unsigned long cpu = 0; cpu < MAX_CPUS; cpu++) {
+        if (!CPU_ISSET_S(cpu, size, mask))
+            continue;
+        char *path = xformat("/sys/devices/system/cpu/cpu%lu/topology/thread_siblings_list", cpu);
+        char *siblings = files_read_small(path);
+        CPU_SET_S(*siblings ? strtoul(siblings, NULL, 10) : cpu, size, cores);
+        free(path);
+        free(siblings);
+    }
+    int count = CPU_COUNT_S(size, cores);
+    CPU_FREE(mask);
+    CPU_FREE(cores);
+    return count ? (uint32_t)count : 1;
 }
 
 cpu_set_t *cpus_parse(const char *list, size_t *size)

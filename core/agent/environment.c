@@ -3,9 +3,7 @@
 
 #include "base/env.h"
 #include "base/envkind.h"
-#include "link/net.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool is_schedulers_doing(const struct job_share *share, const char *entry)
@@ -47,8 +45,6 @@ void environment_inherit(struct strv *env, const struct job_share *share, const 
 
 void environment_finish(struct strv *env, const struct job_share *share)
 {
-    char *nic = net_interface_of(share->address);
-
     env_put_all(env, share->user_env);
     env_putf(env, "PWD=%s", share->directory);
     env_putf(env, "PMLAUNCH_SIZE=%u", share_size(share));
@@ -58,7 +54,6 @@ void environment_finish(struct strv *env, const struct job_share *share)
     env_putf(env, "PMLAUNCH_HOST_COUNT=%u", share->host_ranks.count);
     env_putf(env, "PMLAUNCH_JOB_ID=%s", share->id);
     env_putf(env, "PMLAUNCH_ATTEMPT=%u", share->attempt);
-    env_putf(env, "PMLAUNCH_NIC=%s", nic);
+    env_putf(env, "PMLAUNCH_NIC=%s", share->nic);
     env_putf(env, "PMLAUNCH_ADDRESS=%s", share->address);
-    free(nic);
 }

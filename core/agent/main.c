@@ -3,9 +3,11 @@
  *   pmlaunch-agent --stream                        the link is standard input and output
  *   pmlaunch-agent --call-back PORT ADDRESSES VAR  dial the head; the secret is on standard
  *                                                  input, and $VAR names this host
+ *   pmlaunch-agent --fit VERSION                   exit with an `enum fitness`
  */
 #include "agent/activate.h"
 #include "agent/agent.h"
+#include "agent/fitness.h"
 #include "agent/keeper.h"
 #include "base/files.h"
 #include "base/spawn.h"
@@ -91,6 +93,8 @@ int main(int argc, char **argv)
 
     if (argc == 2 && strcmp(argv[1], ACTIVATE_REPORT_OPTION) == 0)
         return activation_report();
+    if (argc == 3 && strcmp(argv[1], "--fit") == 0)
+        _exit(fitness_for(argv[2]));
     if (serve(argc, argv, &scratch, &err) < 0)
         fprintf(stderr, "pmlaunch-agent: %s\n", err.text);
 

@@ -6,6 +6,7 @@
 #include "base/env.h"
 #include "base/files.h"
 #include "base/spawn.h"
+#include "wireup/steer.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -55,6 +56,8 @@ struct starter *starter_create(const struct wireup_context *context, struct strv
     char *path = program_find(share, strv_array(env), err);
     if (!path)
         return NULL;
+
+    steer_libraries(context, path, env);
 
     struct starter *starter = xcalloc(1, sizeof(*starter));
     *starter = (struct starter){.context = context, .path = path, .shared_env = *env};

@@ -1,7 +1,6 @@
 /* topology_module.h - the table of the module that holds hwloc */
 #pragma once
 
-#define TOPOLOGY_MODULE_FILE "pmlaunch-hwloc.so"
 #define TOPOLOGY_MODULE_SYMBOL "pmlaunch_topology_module"
 
 struct topology_module {

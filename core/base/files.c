@@ -1,7 +1,7 @@
 /* files.c - small jobs with paths and descriptors */
 #include "base/files.h"
 
-#include "base/alloc.h"
+#include "base/buf.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,6 +68,31 @@ char *files_find_program(const char *name, const char *search_path, const char *
     }
     errno = failure;
     return found;
+}
+
+char *files_read_small(const char *path)
+{
+    struct buf text = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (fd >= 0)
+        buf_read_all(&text, fd, (size_t)1 << 20);
+    fd_close(&fd);
+    return buf_take_string(&text);
+}
+
+bool files_is_exposed(const char *path)
+{
+    char *folder = xstrdup(path);
+    bool exposed = false;
+    struct stat info;
+
+    for (char *slash; !exposed && (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        exposed = stat(*folder ? folder : "/", &info) == 0 && (info.st_mode & S_IWOTH);
+    }
+    free(folder);
+    return exposed;
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)

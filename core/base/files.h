@@ -1,6 +1,7 @@
 /* files.h - small jobs with paths and descriptors. The caller frees every returned path. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* The running executable, and a name in its folder. */
@@ -11,6 +12,12 @@ char *files_beside_self(const char *name);
  * ENOENT, or says why the file that was found cannot be run.
  */
 char *files_find_program(const char *name, const char *search_path, const char *directory);
+
+/* The text of a small file, as in /sys; empty if it cannot be read. */
+char *files_read_small(const char *path);
+
+/* Whether it is beneath a folder in which anyone may create files, such as /tmp. */
+bool files_is_exposed(const char *path);
 
 /* Never follows a link or leaves the file system. */
 void files_remove_tree(const char *path);

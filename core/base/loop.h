@@ -9,6 +9,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct loop;
@@ -27,6 +28,9 @@ void loop_quit(struct loop *loop);
 
 /* Seconds on a clock that never steps. */
 double loop_now(void);
+
+/* Nanoseconds since 1970. */
+uint64_t loop_wall_clock(void);
 
 /* Postpone every running timer: that much time did not count. */
 void loop_discount(struct loop *loop, double seconds);

@@ -1,6 +1,7 @@
 /* main.c - pmlaunch */
 #include "base/files.h"
 #include "build.h"
+#include "cli/findings.h"
 #include "cli/parse.h"
 #include "cli/preview.h"
 
@@ -32,6 +33,8 @@ static int run(struct cli *cli, const char *const *args, struct error *err)
         return -1;
     for (size_t i = 0; i < cli->warnings.count && cli->config.level >= LEVEL_NOTICE; i++)
         fprintf(stderr, "pmlaunch: %s\n", cli->warnings.items[i]);
+    if (cli->config.check)
+        return launch_run(&cli->config, cli->json ? findings_json : findings_table, err);
     return launch_run(&cli->config, cli->json ? preview_json : preview_table, err);
 }
 

@@ -1,12 +1,9 @@
 /* preview.c - the plan of --dry-run, as a table or as JSON */
 #include "cli/preview.h"
 
-#include "base/text.h"
+#include "cli/render.h"
 
-#include <jansson.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
 
 #define JSON_FORMAT 1
 #define COLUMNS 6
@@ -33,20 +30,6 @@ static void add_row(struct strv *cells, const struct plan_host *on)
                               : xstrdup(on->yield ? "none: more ranks than CPUs" : "none"));
 }
 
-static void append_aligned(struct buf *text, const struct strv *cells)
-{
-    size_t widths[COLUMNS] = {0};
-
-    for (size_t i = 0; i < cells->count; i++)
-        widths[i % COLUMNS] = MAX(widths[i % COLUMNS], strlen(cells->items[i]));
-    for (size_t i = 0; i < cells->count; i++) {
-        if (i % COLUMNS == COLUMNS - 1)
-            buf_printf(text, "%s\n", cells->items[i]);
-        else
-            buf_printf(text, "%-*s  ", (int)widths[i % COLUMNS], cells->items[i]);
-    }
-}
-
 char *preview_table(const struct config *config, const struct preview *preview)
 {
     const struct plan *plan = preview->plan;
@@ -68,47 +51,16 @@ char *preview_table(const struct config *config, const struct preview *preview)
     strv_add_split(&cells, "HOST RANKS SLOTS CPUS GPUS BINDING", " ");
     for (size_t host = 0; host < plan->host_count; host++)
         add_row(&cells, &plan->hosts[host]);
-    append_aligned(&text, &cells);
+    render_table(&text, &cells, COLUMNS);
     strv_clear(&cells);
     return buf_take_string(&text);
 }
 
 /* ---- JSON ---- */
 
-/* JSON cannot hold bytes that are not UTF-8, so each becomes U+FFFD. */
-static json_t *json_text(const char *text)
-{
-    json_t *whole = json_string(text);
-    struct buf mended = {0};
-
-    if (whole)
-        return whole;
-    while (*text) {
-        size_t size = 1;
-        json_t *character = NULL;
-        while (size <= strnlen(text, 4) && !(character = json_stringn(text, size)))
-            size++;
-        buf_append(&mended, character ? text : "\xef\xbf\xbd", character ? size : 3);
-        text += character ? size : 1;
-        json_decref(character);
-    }
-    whole = json_stringn(mended.data, mended.size);
-    buf_clear(&mended);
-    return whole;
-}
-
 static json_t *json_stated(unsigned number)
 {
     return number ? json_integer(number) : json_null();
-}
-
-static json_t *json_texts(const struct strv *texts)
-{
-    json_t *array = json_array();
-
-    for (size_t i = 0; i < texts->count; i++)
-        json_array_append_new(array, json_text(texts->items[i]));
-    return array;
 }
 
 static json_t *json_host(const struct plan_host *on)
@@ -117,10 +69,10 @@ static json_t *json_host(const struct plan_host *on)
 
     for (unsigned i = 0; i < on->ranks; i++)
         json_array_append_new(ranks, json_integer(on->first_rank + i));
-    return json_pack("{so so so so so so}", "name", json_text(on->host->name), "slots",
+    return json_pack("{so so so so so so}", "name", render_text(on->host->name), "slots",
                      json_stated(on->host->slots), "cpus", json_stated(on->host->cpus), "gpus",
                      json_stated(on->host->gpus), "ranks", ranks, "bindings",
-                     on->cpus.count ? json_texts(&on->cpus) : json_null());
+                     on->cpus.count ? render_texts(&on->cpus) : json_null());
 }
 
 char *preview_json(const struct config *config, const struct preview *preview)
@@ -131,14 +83,9 @@ char *preview_json(const struct config *config, const struct preview *preview)
     for (size_t host = 0; plan && host < plan->host_count; host++)
         json_array_append_new(hosts, json_host(&plan->hosts[host]));
 
-    json_t *root = xchecked(
+    return render_json(
         json_pack("{si so so sb so so so}", "format", JSON_FORMAT, "backend",
-                  json_text(preview->backend), "command", json_texts(&config->argv), "shell",
-                  config->use_shell, "directory", json_text(preview->directory), "size",
+                  render_text(preview->backend), "command", render_texts(&config->argv), "shell",
+                  config->use_shell, "directory", render_text(preview->directory), "size",
                   json_stated(plan ? plan->size : config->placement.ranks), "hosts", hosts));
-    char *bare = xchecked(json_dumps(root, JSON_COMPACT));
-    char *text = xformat("%s\n", bare);
-    free(bare);
-    json_decref(root);
-    return text;
 }

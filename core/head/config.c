@@ -2,6 +2,7 @@
 #include "head/config.h"
 
 #include "base/env.h"
+#include "build.h"
 #include "head/install.h"
 
 #include <stdlib.h>
@@ -9,7 +10,8 @@
 #define MAX_GRACE_SECONDS (30 * 24 * 3600.0)
 
 const char *const config_keys[] = {
-    "agent.path", "backend", "grace", "plugin.path", "shell", "start_timeout", "wireup.pmix", NULL,
+    "agent.cache", "agent.path", "agent.send",    "backend",     "grace", "nic",
+    "plugin.path", "shell",      "start_timeout", "wireup.pmix", NULL,
 };
 
 void config_init(struct config *config)
@@ -31,7 +33,34 @@ void config_clear(struct config *config)
     hosts_clear(&config->excluded_hosts);
     hosts_clear(&config->listed_hosts);
     strv_clear(&config->user_env);
+    free(config->own_agent);
+    nic_filter_clear(&config->nic);
     settings_destroy(config->settings);
+}
+
+static int read_agent_source(struct config *config, struct error *err)
+{
+    static const char *const sendings[] = {
+        [SEND_AUTO] = "auto", [SEND_NEVER] = "never", [SEND_ALWAYS] = "always", NULL};
+    const char *path = settings_get(config->settings, "agent.path");
+
+    config->own_agent = install_private_path(AGENT_FILE);
+    config->agent.path = path ? path : config->own_agent;
+    config->agent.cache = settings_get(config->settings, "agent.cache");
+    if (config->agent.cache && config->agent.cache[0] != '/')
+        return error_set(err, "%s: '%s' is not an absolute path",
+                         settings_origin(config->settings, "agent.cache"), config->agent.cache);
+    return settings_get_choice(config->settings, "agent.send", sendings, &config->agent.sending,
+                               err);
+}
+
+static int read_nic(struct config *config, struct error *err)
+{
+    const char *text = settings_get(config->settings, "nic");
+
+    if (text && nic_filter_parse(&config->nic, text, err) < 0)
+        return error_prefix(err, "%s", settings_origin(config->settings, "nic"));
+    return 0;
 }
 
 int config_load_settings(struct config *config, struct error *err)
@@ -46,7 +75,8 @@ int config_load_settings(struct config *config, struct error *err)
     free(site_file);
     if (result < 0 || settings_get_seconds(settings, "grace", &grace, err) < 0
         || settings_get_seconds(settings, "start_timeout", &config->start_timeout, err) < 0
-        || settings_get_choice(settings, "wireup.pmix", pmix_modes, &config->pmix_mode, err) < 0)
+        || settings_get_choice(settings, "wireup.pmix", pmix_modes, &config->pmix_mode, err) < 0
+        || read_agent_source(config, err) < 0 || read_nic(config, err) < 0)
         return -1;
     if (grace > MAX_GRACE_SECONDS)
         return error_set(err, "a grace of %g s is more than 30 days", grace);

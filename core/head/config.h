@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/strv.h"
+#include "head/bootstrap.h"
 #include "head/console.h"
 #include "head/settings.h"
+#include "plan/nic_filter.h"
 #include "plan/plan.h"
 
 /* Seconds from the first signal to KILL. */
@@ -36,6 +38,9 @@ struct config {
     struct grace grace;
     double start_timeout;
     unsigned pmix_mode;
+    struct agent_source agent;
+    char *own_agent;
+    struct nic_filter nic;
 };
 
 /* The keys that the core reads, ended by NULL. */

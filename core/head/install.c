@@ -8,12 +8,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define AGENT "pmlaunch-agent"
-
 /* A build tree has the installed private folder's layout, with pmlaunch inside it. */
-static char *private_path(const char *name)
+char *install_private_path(const char *name)
 {
-    char *sibling = files_beside_self(AGENT);
+    char *sibling = files_beside_self(AGENT_FILE);
     char *folder = files_beside_self(access(sibling, F_OK) == 0 ? "." : PRIVATE_DIR_FROM_BINDIR);
     char *resolved = realpath(folder, NULL);
     char *path = xformat("%s/%s", resolved ? resolved : folder, name);
@@ -22,16 +20,6 @@ static char *private_path(const char *name)
     free(folder);
     free(resolved);
     return path;
-}
-
-char *install_agent(void)
-{
-    return private_path(AGENT);
-}
-
-char *install_plugin_folder(void)
-{
-    return private_path("plugins");
 }
 
 char *install_site_settings(void)

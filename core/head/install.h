@@ -4,8 +4,7 @@
  */
 #pragma once
 
-/* The agent, or the folder of the bundled plugins. */
-char *install_agent(void);
-char *install_plugin_folder(void);
+/* Such as the agent, or the folder of the bundled plugins. */
+char *install_private_path(const char *name);
 
 char *install_site_settings(void);

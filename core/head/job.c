@@ -3,6 +3,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "head/shares.h"
 #include "head/streams.h"
 #include "head/verdict.h"
 
@@ -15,9 +16,6 @@
 
 /* How far apart a scheduler's signals to the hosts, and to us, may arrive. */
 #define SCHEDULER_SKEW_SECONDS 1.0
-
-#define ID_DIGITS 12
-#define TOKEN_DIGITS 32
 
 enum state {
     PREPARING,
@@ -332,34 +330,17 @@ void job_message(struct job *job, size_t host, const struct message *message)
 static void send_shares(struct job *job)
 {
     const struct plan *plan = job->setup.plan;
-    const char **names = xcalloc(plan->host_count + 1, sizeof(*names));
-    uint32_t *ranks = xcalloc(plan->host_count, sizeof(*ranks));
-    char *id = text_random(ID_DIGITS);
-    char *token = text_random(TOKEN_DIGITS);
-    struct message message = {.type = MSG_PREPARE, .prepare = job->setup.share};
-    struct job_share *share = &message.prepare;
+    struct job_share *common = &job->setup.share;
 
+    common->whole_lines = plan->size > 1 || job->setup.tag_output;
+    common->grace_ms = (uint32_t)(job->setup.grace.usual * 1000);
+
+    struct shares *shares = shares_create(common, plan);
     for (size_t host = 0; host < plan->host_count; host++) {
-        names[host] = name_of(job, host);
-        ranks[host] = plan->hosts[host].ranks;
-    }
-    share->id = id;
-    share->token = token;
-    share->hosts = names;
-    share->host_ranks = (struct numbers){ranks, (uint32_t)plan->host_count};
-    share->whole_lines = plan->size > 1 || job->setup.tag_output;
-    share->grace_ms = (uint32_t)(job->setup.grace.usual * 1000);
-    for (size_t host = 0; host < plan->host_count; host++) {
-        share->host_index = (uint32_t)host;
-        share->address = pool_address(job->setup.pool, host);
-        share->cpus = strv_array(&plan->hosts[host].cpus);
-        share->yield = plan->hosts[host].yield;
+        struct message message = shares_message(shares, host);
         send_to(job, host, &message);
     }
-    free(names);
-    free(ranks);
-    free(id);
-    free(token);
+    shares_destroy(shares);
 }
 
 struct job *job_start(const struct job_setup *setup)

@@ -10,12 +10,12 @@
 #include "base/spawn.h"
 #include "head/caller.h"
 #include "head/choose.h"
-#include "head/install.h"
+#include "head/fitting.h"
 #include "head/job.h"
+#include "head/network.h"
 #include "head/roster.h"
 #include "head/signals.h"
 #include "head/stall.h"
-#include "plan/bind.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -27,12 +27,6 @@
 #define RELEASE_SECONDS 10.0
 
 #define JOB_NUMBER 1
-
-enum survey {
-    UNGREETED,
-    ASKED_FOR_TOPOLOGY,
-    SURVEYED
-};
 
 struct launch {
     struct config *config;
@@ -47,8 +41,8 @@ struct launch {
     bool was_queued;
     struct plan *plan;
     struct pool *pool;
-    enum survey *surveys; /* by host */
-    size_t surveyed;
+    struct survey *survey;
+    struct checkup *checkup;
     struct job *job;
     struct error failure; /* the first */
     bool output_failed;
@@ -141,88 +135,80 @@ static void on_job_changed(void *arg)
     wake(launch);
 }
 
-static void finish_survey(struct launch *launch, size_t host, const char *xml)
+static void on_pool_progress(void *arg)
 {
-    struct error failure = {0};
+    const struct launch *launch = arg;
 
-    launch->surveys[host] = SURVEYED;
-    launch->surveyed++;
-    stall_restart(launch->stall);
-    if (bind_host(launch->plan, host, pool_cpus(launch->pool, host), xml, &failure) < 0)
-        fail(launch, &failure);
-    wake(launch);
+    if (!launch->failure.text)
+        stall_restart(launch->stall);
 }
 
 static void on_greeted(void *arg, size_t host)
 {
-    struct launch *launch = arg;
+    const struct launch *launch = arg;
 
-    if (!bind_needs_topology(launch->plan, host, pool_cpus(launch->pool, host))) {
-        finish_survey(launch, host, NULL);
-        return;
-    }
-    launch->surveys[host] = ASKED_FOR_TOPOLOGY;
-    stall_restart(launch->stall);
-    pool_send(launch->pool, host, &(struct message){.type = MSG_TOPOLOGY_ASK});
-}
-
-static void on_topology(struct launch *launch, size_t host, const struct message *message)
-{
-    const char *problem = message->topology.problem;
-    struct error failure = {0};
-
-    if (launch->surveys[host] != ASKED_FOR_TOPOLOGY)
-        return;
-    if (*problem) {
-        (void)error_set(&failure, "on %s: cannot bind ranks: %s; pass --bind-to none",
-                        launch->plan->hosts[host].host->name, problem);
-        fail(launch, &failure);
-        return;
-    }
-    finish_survey(launch, host, message->topology.xml);
+    if (pool_agent_origin(launch->pool, host) == AGENT_SENT)
+        console_say(launch->console, LEVEL_DETAIL, "sent the agent to %s",
+                    launch->plan->hosts[host].host->name);
+    survey_greeted(launch->survey, host);
 }
 
 static void on_message(void *arg, size_t host, const struct message *message)
 {
     struct launch *launch = arg;
 
-    if (message->type == MSG_TOPOLOGY)
-        on_topology(launch, host, message);
-    else if (launch->job && (message->job == JOB_NUMBER || message->type == MSG_SIGNALLED))
+    if (!launch->job)
+        survey_message(launch->survey, host, message);
+    else if (message->job == JOB_NUMBER || message->type == MSG_SIGNALLED)
         job_message(launch->job, host, message);
 }
 
-static void on_lost(void *arg, size_t host, const char *report)
+static void on_lost(void *arg, size_t host, const struct loss *loss)
 {
     struct launch *launch = arg;
+    char *report = xformat("%s %s: %s", loss->what, loss->where, loss->why);
 
-    if (launch->job && host != POOL_UNKNOWN_HOST)
-        job_host_lost(launch->job, host, report);
-    else
+    if (host == POOL_UNKNOWN_HOST)
         fail(launch, &(struct error){STATUS_FAILURE, xstrdup(report)});
+    else if (launch->job)
+        job_host_lost(launch->job, host, report);
+    else if (!launch->failure.text)
+        survey_set_aside(launch->survey, host, loss->what, loss->why);
+    free(report);
+}
+
+static char *describe_preparing(const struct launch *launch)
+{
+    struct strv names = {0};
+
+    for (size_t host = 0; host < launch->plan->host_count; host++)
+        if (job_awaits(launch->job, host))
+            strv_add(&names, launch->plan->hosts[host].host->name);
+
+    char *hosts = hostlist_fold(&names);
+    char *text = xformat("%s on %s",
+                         launch->config->activate ? "--activate to finish"
+                                                  : "the program and directory to be found",
+                         hosts);
+    free(hosts);
+    strv_clear(&names);
+    return text;
 }
 
 static char *describe_awaited(void *arg)
 {
     struct launch *launch = arg;
+
     if (!launch->backend)
         return xstrdup("--hosts-from to finish");
+    if (launch->job)
+        return describe_preparing(launch);
 
-    const char *reason = launch->job ? NULL : backend_news(launch->backend)->waiting_for;
-    struct strv names = {0};
-
-    for (size_t host = 0; launch->pool && host < launch->plan->host_count; host++)
-        if (launch->job ? job_awaits(launch->job, host) : launch->surveys[host] != SURVEYED)
-            strv_add(&names, launch->plan->hosts[host].host->name);
-
-    char *hosts = hostlist_fold(&names);
-    const char *what = !launch->pool              ? "hosts from the backend"
-                       : !launch->job             ? "the agent to start on "
-                       : launch->config->activate ? "--activate to finish on "
-                                                  : "the program and directory to be found on ";
-    char *text = xformat("%s%s%s%s", what, hosts, reason ? ": " : "", reason ? reason : "");
-    free(hosts);
-    strv_clear(&names);
+    const char *reason = backend_news(launch->backend)->waiting_for;
+    char *what = launch->survey ? survey_describe_awaited(launch->survey)
+                                : xstrdup("hosts from the backend");
+    char *text = xformat("%s%s%s", what, reason ? ": " : "", reason ? reason : "");
+    free(what);
     return text;
 }
 
@@ -300,50 +286,89 @@ static int find_hosts(struct launch *launch, const struct hosts **hosts)
 
 static int make_plan(struct launch *launch, const struct hosts *hosts)
 {
+    launch->plan = plan_create(&launch->config->placement, hosts, &launch->failure);
+    return launch->plan ? 0 : -1;
+}
+
+static int check_reader(struct launch *launch)
+{
     uint32_t reader = launch->config->stdin_rank;
 
-    launch->plan = plan_create(&launch->config->placement, hosts, &launch->failure);
-    if (!launch->plan)
-        return -1;
     if (reader != STDIN_ALL && reader != STDIN_NONE && reader >= launch->plan->size)
         return error_set(&launch->failure, "--stdin %u names no rank: the last is %u", reader,
                          launch->plan->size - 1);
     return 0;
 }
 
-static bool plan_needs_hosts(const struct plan *plan)
+/* Hosts that were set aside fail the launch, all together; --check lists them instead. */
+static int end_round(struct launch *launch)
 {
-    for (size_t host = 0; host < plan->host_count; host++)
-        if (bind_is_wanted(plan, host))
-            return true;
-    return false;
+    char *report = launch->config->check ? NULL : survey_report(launch->survey);
+
+    if (report && launch->failure.text)
+        console_say(launch->console, LEVEL_ERROR, "%s", report);
+    else if (report)
+        (void)error_set(&launch->failure, "%s", report);
+    free(report);
+    return launch->failure.text ? -1 : 0;
 }
 
 static int start_pool(struct launch *launch)
 {
-    static const struct pool_handler handler = {on_greeted, on_message, on_lost, wake};
+    static const struct pool_handler handler = {on_pool_progress, on_greeted, on_message, on_lost,
+                                                wake};
     const struct plan *plan = launch->plan;
     const struct host **hosts = xcalloc(plan->host_count, sizeof(struct host *));
-    const char *chosen_agent = settings_get(launch->config->settings, "agent.path");
-    char *agent = chosen_agent ? xstrdup(chosen_agent) : install_agent();
     struct strv env = {0};
 
     for (size_t host = 0; host < plan->host_count; host++)
         hosts[host] = plan->hosts[host].host;
     strv_add_all(&env, strv_array(&launch->caller.env));
     strv_add_all(&env, strv_array(&launch->caller.account_env));
-    launch->surveys = xcalloc(plan->host_count, sizeof(*launch->surveys));
+    launch->survey = survey_create(launch->loop, launch->stall, plan, &launch->failure);
     stall_restart(launch->stall);
-    launch->pool =
-        pool_create(&(struct pool_setup){launch->loop, launch->backend, hosts, plan->host_count,
-                                         agent, strv_array(&env), &handler, launch},
-                    &launch->failure);
+    launch->pool = pool_create(&(struct pool_setup){launch->loop, launch->backend, hosts,
+                                                    plan->host_count, &launch->config->agent,
+                                                    strv_array(&env), &handler, launch},
+                               &launch->failure);
     free(hosts);
-    free(agent);
     strv_clear(&env);
-    while (launch->surveyed < plan->host_count && !launch->failure.text)
-        loop_run(launch->loop);
-    return launch->failure.text ? -1 : 0;
+    survey_await_greetings(launch->survey, launch->pool);
+    return end_round(launch);
+}
+
+static int fit_plan(struct launch *launch)
+{
+    if (launch->config->check)
+        launch->checkup =
+            checkup_begin(launch->survey, launch->pool, launch->plan, launch->caller.directory);
+    if (fitting_count_cores(launch->survey, launch->plan, &launch->failure) < 0)
+        return -1;
+    fitting_bind(launch->survey, launch->pool, launch->plan);
+    return end_round(launch);
+}
+
+static int choose_network(struct launch *launch)
+{
+    const struct config *config = launch->config;
+    struct plan *plan = launch->plan;
+
+    if (plan->host_count == 1 && host_is_this_machine(plan->hosts[0].host) && !config->nic.count
+        && !config->check)
+        return 0;
+
+    char *warning = network_choose(launch->survey, plan, &config->nic);
+    int result = end_round(launch);
+    if (warning && launch->checkup)
+        launch->checkup->network_problem = xstrdup(warning);
+    else if (warning && result == 0)
+        console_say(launch->console, LEVEL_NOTICE, "%s", warning);
+    for (const struct plan_host *on = plan->hosts; on < plan->hosts + plan->host_count; on++)
+        if (on->nic && result == 0)
+            console_say(launch->console, LEVEL_DETAIL, "%s uses %s %s: %s", on->host->name, on->nic,
+                        on->address, on->nic_reason);
+    free(warning);
+    return result;
 }
 
 static struct job_share share_of(const struct launch *launch)
@@ -391,11 +416,26 @@ static void run_job(struct launch *launch)
 
 static void show_preview(struct launch *launch, preview_fn *show)
 {
-    char *text = show(launch->config, &(struct preview){launch->choice.table.name,
-                                                        launch->caller.directory, launch->plan});
+    char *text =
+        show(launch->config, &(struct preview){launch->choice.table.name, launch->caller.directory,
+                                               launch->plan, launch->checkup});
 
     console_output(launch->console, STREAM_OUT, 0, NULL, (struct bytes){text, strlen(text)});
     free(text);
+}
+
+static void run_check(struct launch *launch, preview_fn *show)
+{
+    struct job_share share = share_of(launch);
+    struct error verdict = {0};
+
+    if (choose_network(launch) < 0)
+        return;
+    checkup_finish(launch->checkup, launch->survey, launch->plan, &share, &verdict);
+    if (!launch->failure.text)
+        show_preview(launch, show);
+    if (verdict.text)
+        fail(launch, &verdict);
 }
 
 static void run_phases(struct launch *launch, preview_fn *show)
@@ -404,12 +444,18 @@ static void run_phases(struct launch *launch, preview_fn *show)
     const struct hosts *hosts = NULL;
 
     if (begin(launch) < 0 || find_hosts(launch, &hosts) < 0
-        || (hosts && make_plan(launch, hosts) < 0)
-        || (hosts && (!dry_run || plan_needs_hosts(launch->plan)) && start_pool(launch) < 0))
+        || (hosts && make_plan(launch, hosts) < 0))
+        return;
+    if (hosts && (!dry_run || fitting_needs_hosts(launch->plan))
+        && (start_pool(launch) < 0 || fit_plan(launch) < 0))
+        return;
+    if (hosts && check_reader(launch) < 0)
         return;
     if (dry_run)
         show_preview(launch, show);
-    else
+    else if (launch->config->check)
+        run_check(launch, show);
+    else if (choose_network(launch) == 0)
         run_job(launch);
 }
 
@@ -436,8 +482,8 @@ static bool await(struct launch *launch, bool (*done)(const struct launch *), do
 static void dismiss_hosts(struct launch *launch)
 {
     if (launch->pool) {
-        bool all_listen = launch->surveyed == launch->plan->host_count
-                          && (!launch->job || job_was_confirmed(launch->job));
+        bool all_listen =
+            survey_all_listen(launch->survey) && (!launch->job || job_was_confirmed(launch->job));
         pool_close(launch->pool);
         if (!await(launch, agents_are_gone, all_listen ? EXIT_SECONDS : 0)) {
             backend_kill_agents(launch->backend);
@@ -479,6 +525,8 @@ static void launch_clear(struct launch *launch)
 {
     job_destroy(launch->job);
     pool_destroy(launch->pool);
+    checkup_destroy(launch->checkup);
+    survey_destroy(launch->survey);
     plan_destroy(launch->plan);
     backend_destroy(launch->backend);
     stall_destroy(launch->stall);
@@ -488,7 +536,6 @@ static void launch_clear(struct launch *launch)
     choice_clear(&launch->choice);
     caller_clear(&launch->caller);
     error_clear(&launch->failure);
-    free(launch->surveys);
     signals_destroy(launch->signals);
 }
 

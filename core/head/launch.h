@@ -1,12 +1,14 @@
 /* launch.h - one run of pmlaunch: find hosts, start a pool, run one job in it, and end */
 #pragma once
 
+#include "head/checkup.h"
 #include "head/config.h"
 
-/* What --dry-run found. `plan` is NULL if the hosts would first have to be obtained. */
+/* What --dry-run or --check found. `plan` is NULL if the hosts would first have to be obtained. */
 struct preview {
     const char *backend, *directory;
     const struct plan *plan;
+    const struct checkup *checkup; /* only for --check */
 };
 
 /* Returns the text for standard output, which we free. */

@@ -65,7 +65,7 @@ int plugin_index_build(struct plugin_index *index, const struct settings *settin
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         strv_add_split(&index->folders, lists[i] ? lists[i] : "", ":");
-    strv_add_owned(&index->folders, install_plugin_folder());
+    strv_add_owned(&index->folders, install_private_path("plugins"));
     for (size_t i = 0; i < index->folders.count; i++) {
         const char *folder = index->folders.items[i];
         if (folder[0] != '/')

@@ -20,9 +20,10 @@
 struct connection {
     LIST_ENTRY(connection) entry;
     struct pool *pool;
+    struct bootstrap *bootstrap; /* first this, on a bare host, and then the link */
     struct link *link;
     struct member *member; /* NULL until a call-back has said who it is */
-    char *our_address, *their_address;
+    char *their_address;
 };
 
 struct member {
@@ -30,8 +31,8 @@ struct member {
     struct pool *pool;
     struct connection *connection;
     unsigned cpus;
-    char *address;
-    bool is_this_machine;
+    enum agent_origin origin;
+    char *last_words; /* of its shell, if that ended before there was an agent */
     char *link_verdict, *backend_verdict;
     bool link_knows_best;
     struct timer *second_opinion;
@@ -47,7 +48,7 @@ struct pool {
     LIST_HEAD(, connection) connections;
     unsigned char secret[SECRET_SIZE];
     struct listener *listener;
-    char *reached_at; /* an address of ours that another machine has used */
+    struct outfitter *outfitter; /* NULL unless hosts may be bare */
 };
 
 static int compare_names(const void *a, const void *b)
@@ -73,7 +74,7 @@ static void connection_destroy(struct connection *connection)
     if (connection->member)
         connection->member->connection = NULL;
     link_destroy(connection->link);
-    free(connection->our_address);
+    bootstrap_destroy(connection->bootstrap);
     free(connection->their_address);
     free(connection);
 }
@@ -91,12 +92,15 @@ static void report_loss(void *arg)
     if (member->connection)
         connection_destroy(member->connection);
 
-    char *report = xformat(
-        "%s %s: %s", member->cpus ? "lost the agent on" : "cannot start the agent on", member->name,
-        member->backend_verdict && !member->link_knows_best ? member->backend_verdict
-                                                            : member->link_verdict);
-    pool->setup.handler->lost(pool->setup.arg, index_of(member), report);
-    free(report);
+    const char *verdict = member->backend_verdict && !member->link_knows_best
+                              ? member->backend_verdict
+                              : member->link_verdict;
+    char *why = member->last_words ? xformat("%s; it printed: %s", verdict, member->last_words)
+                                   : xstrdup(verdict);
+    const char *what = member->cpus ? "lost the agent on" : "cannot start the agent on";
+    pool->setup.handler->lost(pool->setup.arg, index_of(member),
+                              &(struct loss){what, member->name, why});
+    free(why);
 }
 
 static void hear_verdict(struct member *member)
@@ -138,10 +142,10 @@ static void on_link_closed(void *arg, const char *problem)
         hear_verdict(member);
         return;
     }
-    char *report = xformat("cannot start the agent at %s: %s", connection->their_address, why);
+    pool->setup.handler->lost(
+        pool->setup.arg, POOL_UNKNOWN_HOST,
+        &(struct loss){"cannot start the agent at", connection->their_address, why});
     connection_destroy(connection);
-    pool->setup.handler->lost(pool->setup.arg, POOL_UNKNOWN_HOST, report);
-    free(report);
 }
 
 /* ---- Gaining one ---- */
@@ -163,10 +167,6 @@ static void greet(struct connection *connection, const struct message *hello)
         member->connection = connection;
     }
     member->cpus = hello->hello.cpus ? hello->hello.cpus : 1;
-    member->address = xstrdup(*connection->their_address ? connection->their_address : "127.0.0.1");
-    member->is_this_machine = strcmp(connection->our_address, connection->their_address) == 0;
-    if (!member->is_this_machine && !pool->reached_at)
-        pool->reached_at = xstrdup(connection->our_address);
     if (++pool->greeted == pool->setup.host_count) {
         listener_destroy(pool->listener);
         pool->listener = NULL;
@@ -187,26 +187,59 @@ static void on_message(void *arg, const struct message *message)
         on_link_closed(connection, "it did not begin with a greeting");
 }
 
-static struct connection *connect_agent(struct pool *pool, int fd, struct cipher *cipher)
+static struct connection *connection_create(struct pool *pool, int fd)
 {
-    static const struct link_handler handler = {on_message, on_link_closed};
     struct connection *connection = xcalloc(1, sizeof(*connection));
 
     connection->pool = pool;
-    connection->our_address = net_local_address(fd);
     connection->their_address = net_peer_address(fd);
-    connection->link = link_create(pool->setup.loop, fd, fd, cipher, &handler, connection);
     LIST_INSERT_HEAD(&pool->connections, connection, entry);
     return connection;
 }
 
+static void open_link(struct connection *connection, int fd, struct cipher *cipher)
+{
+    static const struct link_handler handler = {on_message, on_link_closed};
+
+    connection->link =
+        link_create(connection->pool->setup.loop, fd, fd, cipher, &handler, connection);
+}
+
 static void on_call_back(void *arg, int fd, struct cipher *cipher)
 {
-    connect_agent(arg, fd, cipher);
+    open_link(connection_create(arg, fd), fd, cipher);
+}
+
+static void on_bootstrap_progress(void *arg)
+{
+    const struct pool *pool = ((struct connection *)arg)->pool;
+
+    pool->setup.handler->progress(pool->setup.arg);
+}
+
+static void on_bootstrap_started(void *arg, int fd, enum agent_origin origin)
+{
+    struct connection *connection = arg;
+
+    bootstrap_destroy(connection->bootstrap);
+    connection->bootstrap = NULL;
+    connection->member->origin = origin;
+    open_link(connection, fd, NULL);
+}
+
+static void on_bootstrap_failed(void *arg, const char *problem, const char *last_words)
+{
+    struct connection *connection = arg;
+
+    if (!problem && *last_words)
+        connection->member->last_words = xstrdup(last_words);
+    on_link_closed(connection, problem);
 }
 
 static void on_stream(void *arg, const char *host, int fd)
 {
+    static const struct bootstrap_handler handler = {on_bootstrap_progress, on_bootstrap_started,
+                                                     on_bootstrap_failed};
     struct pool *pool = arg;
     struct member *member = find_member(pool, host);
 
@@ -214,8 +247,12 @@ static void on_stream(void *arg, const char *host, int fd)
         close(fd);
         return;
     }
-    member->connection = connect_agent(pool, fd, NULL);
-    member->connection->member = member;
+    struct connection *connection = member->connection = connection_create(pool, fd);
+    connection->member = member;
+    if (pool->outfitter)
+        connection->bootstrap = bootstrap_start(pool->outfitter, fd, &handler, connection);
+    else
+        open_link(connection, fd, NULL);
 }
 
 /* ---- The pool ---- */
@@ -245,10 +282,12 @@ static int spawn_agents(struct pool *pool, struct error *err)
     const char *host_variable = backend_table(setup->backend)->host_variable;
     struct strv argv = {0};
 
-    strv_add(&argv, setup->agent_path);
-    if (!host_variable) {
+    if (backend_table(setup->backend)->bare_hosts && !host_variable)
+        pool->outfitter = outfitter_create(setup->loop, setup->agent);
+    strv_add(&argv, pool->outfitter ? "sh" : setup->agent->path);
+    if (!host_variable && !pool->outfitter)
         strv_add(&argv, "--stream");
-    } else if (open_call_back(pool, &argv, host_variable, err) < 0) {
+    if (host_variable && open_call_back(pool, &argv, host_variable, err) < 0) {
         strv_clear(&argv);
         return -1;
     }
@@ -299,13 +338,13 @@ void pool_destroy(struct pool *pool)
     for (size_t i = 0; i < pool->setup.host_count; i++) {
         struct member *member = &pool->members[i];
         timer_destroy(member->second_opinion);
-        free(member->address);
+        free(member->last_words);
         free(member->link_verdict);
         free(member->backend_verdict);
     }
     sodium_memzero(pool->secret, sizeof(pool->secret));
     free(pool->members);
-    free(pool->reached_at);
+    outfitter_destroy(pool->outfitter);
     free(pool);
 }
 
@@ -314,12 +353,9 @@ unsigned pool_cpus(const struct pool *pool, size_t host)
     return pool->members[host].cpus;
 }
 
-/* An agent on this machine may have called any address of ours, even a private bridge's. */
-const char *pool_address(const struct pool *pool, size_t host)
+enum agent_origin pool_agent_origin(const struct pool *pool, size_t host)
 {
-    const struct member *member = &pool->members[host];
-
-    return member->is_this_machine && pool->reached_at ? pool->reached_at : member->address;
+    return pool->members[host].origin;
 }
 
 void pool_send(struct pool *pool, size_t host, const struct message *message)

@@ -202,6 +202,13 @@ const char *settings_get(const struct settings *settings, const char *key)
     return setting ? setting->value : NULL;
 }
 
+const char *settings_origin(const struct settings *settings, const char *key)
+{
+    const struct setting *setting = find(settings, key);
+
+    return setting ? setting->origin : "the default";
+}
+
 int settings_get_seconds(const struct settings *settings, const char *key, double *out,
                          struct error *err)
 {

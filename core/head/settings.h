@@ -24,6 +24,9 @@ int settings_load(struct settings *settings, const char *const *env, const char 
 /* NULL if it is unset or empty. */
 const char *settings_get(const struct settings *settings, const char *key);
 
+/* The option, variable, or file and line that set it. */
+const char *settings_origin(const struct settings *settings, const char *key);
+
 /* These leave `out` alone if the key is unset. A choice is an index into a NULL-ended list. */
 int settings_get_seconds(const struct settings *settings, const char *key, double *out,
                          struct error *err);

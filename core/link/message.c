@@ -59,7 +59,9 @@ static void wire_share(struct wire *wire, struct job_share *share)
     wire_strings(wire, &share->hosts);
     wire_numbers(wire, &share->host_ranks);
     wire_u32(wire, &share->host_index);
+    wire_string(wire, &share->nic);
     wire_string(wire, &share->address);
+    wire_u32(wire, &share->steering);
     wire_strings(wire, &share->cpus);
     wire_bool(wire, &share->yield);
 
@@ -100,16 +102,43 @@ static void wire_stream_number(struct wire *wire, uint32_t *which)
         wire->failed = true;
 }
 
-static void wire_message(struct wire *wire, struct message *m)
+static void wire_facts(struct wire *wire, struct host_facts *facts)
 {
-    wire_u32(wire, &m->type);
-    wire_u32(wire, &m->job);
+    wire_u32(wire, &facts->cores);
+    wire_u32(wire, &facts->gpus);
+    wire_u64(wire, &facts->asked_at);
+    wire_u64(wire, &facts->answered_at);
+    wire_u64(wire, &facts->open_files);
+    wire_u64(wire, &facts->locked_memory);
+    wire_u64(wire, &facts->shared_memory);
+    wire_string(wire, &facts->user);
+    wire_string(wire, &facts->agent);
+    wire_string(wire, &facts->directory_state);
+    wire_string(wire, &facts->pmix_problem);
+    wire_strings(wire, &facts->rdma_ports);
+}
+
+static void wire_network(struct wire *wire, struct host_network *network)
+{
+    wire_string(wire, &network->identity);
+    wire_u32(wire, &network->port);
+    wire_strings(wire, &network->names);
+    wire_strings(wire, &network->addresses);
+    wire_numbers(wire, &network->speeds);
+    wire_numbers(wire, &network->traits);
+
+    uint32_t count = network->traits.count;
+    if (!wire->out
+        && (count > MAX_ADDRESSES || network->speeds.count != count
+            || count_strings(network->names) != count
+            || count_strings(network->addresses) != count))
+        wire->failed = true;
+}
+
+static void wire_host_message(struct wire *wire, struct message *m)
+{
     switch (m->type) {
     case MSG_TOPOLOGY_ASK:
-    case MSG_READY:
-    case MSG_RUN:
-    case MSG_END:
-    case MSG_DONE:
         break;
     case MSG_HELLO:
         wire_string(wire, &m->hello.host);
@@ -118,6 +147,42 @@ static void wire_message(struct wire *wire, struct message *m)
     case MSG_TOPOLOGY:
         wire_string(wire, &m->topology.xml);
         wire_string(wire, &m->topology.problem);
+        break;
+    case MSG_FACTS_ASK:
+        wire_string(wire, &m->facts_ask.directory);
+        break;
+    case MSG_FACTS:
+        wire_facts(wire, &m->facts);
+        break;
+    case MSG_NETWORK:
+        wire_network(wire, &m->network);
+        break;
+    case MSG_NETWORK_ASK:
+    case MSG_PROBE:
+        wire_bytes(wire, &m->probe.key);
+        wire_u32(wire, &m->probe.port);
+        wire_strings(wire, &m->probe.addresses);
+        break;
+    case MSG_PROBED:
+        wire_numbers(wire, &m->probed.worked);
+        wire_strings(wire, &m->probed.outcomes);
+        if (!wire->out && count_strings(m->probed.outcomes) != m->probed.worked.count)
+            wire->failed = true;
+        break;
+    default:
+        wire->failed = true;
+    }
+}
+
+static void wire_message(struct wire *wire, struct message *m)
+{
+    wire_u32(wire, &m->type);
+    wire_u32(wire, &m->job);
+    switch (m->type) {
+    case MSG_READY:
+    case MSG_RUN:
+    case MSG_END:
+    case MSG_DONE:
         break;
     case MSG_PREPARE:
         wire_share(wire, &m->prepare);
@@ -172,7 +237,7 @@ static void wire_message(struct wire *wire, struct message *m)
         wire_bytes(wire, &m->modex.data);
         break;
     default:
-        wire->failed = true;
+        wire_host_message(wire, m);
     }
 }
 

@@ -18,6 +18,12 @@ enum message_type {
     MSG_TOPOLOGY_ASK = 2, /* head */
     MSG_TOPOLOGY = 3,     /* agent: topology */
     MSG_SIGNALLED = 4,    /* agent: signal; it was told to end, as by a scheduler */
+    MSG_FACTS_ASK = 5,    /* head: facts_ask */
+    MSG_FACTS = 6,        /* agent: facts */
+    MSG_NETWORK_ASK = 50, /* head: probe, of which only a key, if the agent is to listen */
+    MSG_NETWORK = 51,     /* agent: network */
+    MSG_PROBE = 52,       /* head: probe, with the key of the host to be dialed */
+    MSG_PROBED = 53,      /* agent: probed */
 
     /* A job's life. Every PREPARE is answered by one DONE in the end. */
     MSG_PREPARE = 10, /* head: prepare */
@@ -62,6 +68,43 @@ enum pmix_mode {
     PMIX_MODE_EAGER
 };
 
+/* Which libraries are told of the chosen interface. */
+enum steering {
+    STEER_NOTHING,
+    STEER_BOOTSTRAP, /* those that use one interface, and would guess it from the host's name */
+    STEER_ALL,       /* also those that would use every interface */
+};
+
+enum nic_trait {
+    NIC_LOOPBACK = 1 << 0,
+    NIC_UNPLUGGED = 1 << 1,
+    NIC_TUNNEL = 1 << 2,
+    NIC_DEFAULT_ROUTE = 1 << 3,
+    NIC_CARRIES_LINK = 1 << 4,
+};
+
+#define MAX_ADDRESSES 256
+
+/* The lists have an item for each address. */
+struct host_network {
+    const char *identity;
+    uint32_t port; /* for probes, or 0 */
+    const char *const *names;
+    const char *const *addresses;
+    struct numbers speeds; /* in Mb/s, or 0 */
+    struct numbers traits;
+};
+
+/* Limits are the hard ones, and UINT64_MAX is none. */
+struct host_facts {
+    uint32_t cores; /* the rest is only for a question that has a directory */
+    uint32_t gpus;
+    uint64_t asked_at, answered_at; /* by the host's wall clock */
+    uint64_t open_files, locked_memory, shared_memory;
+    const char *user, *agent, *directory_state, *pmix_problem;
+    const char *const *rdma_ports;
+};
+
 #define STDIN_NONE UINT32_MAX
 #define STDIN_ALL (UINT32_MAX - 1)
 
@@ -73,7 +116,8 @@ struct job_share {
     const char *const *hosts;
     struct numbers host_ranks; /* how many each host has */
     uint32_t host_index;
-    const char *address;     /* of this host, as its peers reach it */
+    const char *nic, *address; /* of this host, as its peers reach it */
+    uint32_t steering;
     const char *const *cpus; /* a list like "0-3,8" for each local rank, or none if unbound */
     bool yield;
 
@@ -119,6 +163,20 @@ struct message {
             const char *xml;
             const char *problem; /* why there is none */
         } topology;
+        struct {
+            const char *directory; /* or empty */
+        } facts_ask;
+        struct host_facts facts;
+        struct host_network network;
+        struct {
+            struct bytes key;
+            uint32_t port;
+            const char *const *addresses;
+        } probe;
+        struct {
+            struct numbers worked;
+            const char *const *outcomes; /* the agent's own address, or else why not */
+        } probed;
         struct job_share prepare;
         struct {
             uint32_t number, grace_ms;

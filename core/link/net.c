@@ -121,15 +121,24 @@ char *net_peer_address(int fd)
     return format(&address);
 }
 
-static bool reaches_out(const struct ifaddrs *interface)
+bool net_is_connected(int fd)
 {
-    const union address *address = (const union address *)interface->ifa_addr;
+    union address address = {.v6 = {0}};
 
-    if (!address || !(interface->ifa_flags & IFF_UP) || (interface->ifa_flags & IFF_LOOPBACK))
-        return false;
-    return address->any.sa_family == AF_INET
-           || (address->any.sa_family == AF_INET6
-               && !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr));
+    return getpeername(fd, &address.any, &(socklen_t){sizeof(address)}) == 0;
+}
+
+bool net_is_routable(const struct sockaddr *address)
+{
+    return address
+           && (address->sa_family == AF_INET
+               || (address->sa_family == AF_INET6
+                   && !IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)address)->sin6_addr)));
+}
+
+char *net_format(const struct sockaddr *address)
+{
+    return format((const union address *)address);
 }
 
 void net_own_addresses(struct strv *addresses)
@@ -138,27 +147,10 @@ void net_own_addresses(struct strv *addresses)
 
     getifaddrs(&all);
     for (const struct ifaddrs *each = all; each; each = each->ifa_next)
-        if (reaches_out(each))
-            strv_add_owned(addresses, format((const union address *)each->ifa_addr));
+        if ((each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP
+            && net_is_routable(each->ifa_addr))
+            strv_add_owned(addresses, net_format(each->ifa_addr));
     freeifaddrs(all);
     if (!addresses->count)
         strv_add(addresses, "127.0.0.1");
-}
-
-char *net_interface_of(const char *address)
-{
-    struct ifaddrs *all = NULL;
-    char *name = NULL;
-
-    if (strcmp(address, "127.0.0.1") == 0)
-        return xstrdup("lo");
-    getifaddrs(&all);
-    for (const struct ifaddrs *each = all; each && !name; each = each->ifa_next) {
-        char *text = format((const union address *)each->ifa_addr);
-        if (*text && strcmp(text, address) == 0)
-            name = xstrdup(each->ifa_name);
-        free(text);
-    }
-    freeifaddrs(all);
-    return name ? name : xstrdup("");
 }

@@ -4,6 +4,7 @@
 #include "base/strv.h"
 
 #include <stdbool.h>
+#include <sys/socket.h>
 
 /* Listen on a port that the kernel picks: on 127.0.0.1, or on all IPv4 and IPv6 addresses.
  * Like net_connect, it returns a non-blocking socket, or -1 and errno.
@@ -22,8 +23,13 @@ unsigned net_local_port(int fd);
 char *net_local_address(int fd);
 char *net_peer_address(int fd);
 
+bool net_is_connected(int fd);
+
+/* Whether it is IPv4, or IPv6 and not link-local. It may be NULL. */
+bool net_is_routable(const struct sockaddr *address);
+
+/* For the caller to free. */
+char *net_format(const struct sockaddr *address);
+
 /* The addresses at which other hosts might reach this one; loopback if there are none. */
 void net_own_addresses(struct strv *addresses);
-
-/* The interface that has this address, for the caller to free; empty if none has. */
-char *net_interface_of(const char *address);

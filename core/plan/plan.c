@@ -187,10 +187,38 @@ void plan_destroy(struct plan *plan)
 {
     if (!plan)
         return;
-    for (size_t i = 0; i < plan->host_count; i++)
+    for (size_t i = 0; i < plan->host_count; i++) {
         strv_clear(&plan->hosts[i].cpus);
+        strv_clear(&plan->hosts[i].interfaces);
+        free(plan->hosts[i].nic);
+        free(plan->hosts[i].address);
+    }
     free(plan->hosts);
     free(plan);
+}
+
+bool plan_needs_cores(const struct plan *plan, size_t host)
+{
+    return plan->hosts[host].host->per_core && !plan->placement.ranks
+           && !plan->placement.ranks_per_host;
+}
+
+void plan_set_cores(struct plan *plan, size_t host, unsigned cores)
+{
+    plan->hosts[host].ranks = MAX(cores / MAX(plan->placement.cpus_per_rank, 1), 1);
+}
+
+int plan_renumber(struct plan *plan, struct error *err)
+{
+    plan->size = 0;
+    for (size_t i = 0; i < plan->host_count; i++) {
+        if (plan->hosts[i].ranks > MAX_RANKS - plan->size)
+            return error_set(err, "the hosts have more cores than the limit of %d ranks",
+                             MAX_RANKS);
+        plan->hosts[i].first_rank = plan->size;
+        plan->size += plan->hosts[i].ranks;
+    }
+    return 0;
 }
 
 size_t plan_host_of(const struct plan *plan, unsigned rank)

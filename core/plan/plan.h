@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/strv.h"
+#include "link/message.h"
 #include "plan/hosts.h"
 
 /* Numbers that were not given are 0. */
@@ -18,6 +19,10 @@ struct plan_host {
     unsigned first_rank, ranks;
     struct strv cpus; /* a list like "0-3,8" for each rank, or none if they are unbound */
     bool yield;       /* it has more ranks than CPUs */
+
+    char *nic, *address;    /* NULL until they are chosen; a job then uses loopback */
+    const char *nic_reason; /* a constant */
+    struct strv interfaces; /* all that it has, as "NAME ADDRESS" */
 };
 
 struct plan {
@@ -25,6 +30,7 @@ struct plan {
     unsigned size;
     size_t host_count;
     struct plan_host *hosts;
+    enum steering steering;
 };
 
 /* The checks that need no hosts, so that a bad request never waits in a queue. */
@@ -34,6 +40,11 @@ int placement_check(const struct placement *placement, struct error *err);
 struct plan *plan_create(const struct placement *placement, const struct hosts *hosts,
                          struct error *err);
 void plan_destroy(struct plan *plan);
+
+/* A host that gets a rank for each core has just one until it is told, and then renumbered. */
+bool plan_needs_cores(const struct plan *plan, size_t host);
+void plan_set_cores(struct plan *plan, size_t host, unsigned cores);
+int plan_renumber(struct plan *plan, struct error *err);
 
 /* The rank must be less than the size. */
 size_t plan_host_of(const struct plan *plan, unsigned rank);

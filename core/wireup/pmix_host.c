@@ -5,6 +5,7 @@
 #include "base/envkind.h"
 #include "base/files.h"
 #include "base/module.h"
+#include "build.h"
 
 #include <errno.h>
 #include <fcntl.h>

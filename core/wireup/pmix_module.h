@@ -9,7 +9,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PMIX_MODULE_FILE "pmlaunch-pmix.so"
 #define PMIX_MODULE_SYMBOL "pmlaunch_pmix_module"
 
 enum upcall_kind {

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import os
+import pwd
+import shlex
 import signal
 import uuid
 from pathlib import Path
@@ -12,13 +14,13 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
-    BUILD,
     MARK,
     PEERS,
     SOURCE,
     Allocation,
     Launcher,
     output_of,
+    programs_folder,
     slurm_jobs,
     wait_for,
 )
@@ -26,10 +28,30 @@ from harness import (  # noqa: E402
 IN_CLUSTER = "LAB_NODES" in os.environ
 
 
+REMOTE_BACKENDS = {
+    "libssh": ["--set", "ssh.client=libssh"],
+    "openssh": ["--set", "ssh.client=openssh"],
+    "exec": ["--rsh", "ssh {host}"],
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--part", help="only the tests of this backend, or the 'rest'")
+
+
+def is_wanted(item, part):
+    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+    return (
+        part in (None, backend or "rest")
+        and (PEERS or not item.get_closest_marker("peers"))
+        and not (IN_CLUSTER and os.geteuid() and item.get_closest_marker("root"))
+    )
+
+
 def pytest_collection_modifyitems(config, items):
-    if not PEERS:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("peers")])
-        items[:] = [item for item in items if not item.get_closest_marker("peers")]
+    part = config.getoption("part")
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, part)])
+    items[:] = [item for item in items if is_wanted(item, part)]
     why = os.environ.get("PMLAUNCH_TEST_NO_CLUSTER", "use tests/system/run")
     for item in items:
         if item.get_closest_marker("cluster") and not IN_CLUSTER:
@@ -48,6 +70,7 @@ def memory_folders():
     """Ours under /dev/shm, on every host. Only in the cluster are they surely this test's."""
     inits = [path.read_text().strip() for path in Path("/run/lab/up").glob("*")]
     roots = ["/", *(f"/proc/{pid}/root" for pid in inits)] if IN_CLUSTER else []
+    roots = [root for root in roots if os.access(root, os.X_OK)]
     return {path for root in roots for path in Path(root).glob("dev/shm/pmlaunch-*")}
 
 
@@ -103,24 +126,43 @@ def allocate(pm):
         allocation.release()
 
 
-@pytest.fixture(params=["local", pytest.param("slurm", marks=pytest.mark.cluster)])
+@pytest.fixture(
+    params=[
+        "local",
+        *(pytest.param(name, marks=pytest.mark.cluster) for name in ["slurm", *REMOTE_BACKENDS]),
+    ]
+)
 def backend(request):
     return request.param
 
 
 @pytest.fixture
-def cluster(backend, pm, allocate):
+def logins(pm):
+    """Logins to the cluster's hosts are noisy, and get the variables by which tests watch them."""
+    rc = Path(pwd.getpwuid(os.geteuid()).pw_dir, ".bashrc")
+    assert rc.is_relative_to("/run/lab")
+    watched = [shlex.quote(f"{name}={value}") for name, value in pm.env.items() if name != "PATH"]
+    rc.write_text(f"export {' '.join(watched)}\nprintf Welcome; printf 'Mind the quota' >&2\n")
+    yield
+    rc.unlink()
+
+
+@pytest.fixture
+def cluster(backend, pm, allocate, request):
     """pmlaunch with hosts n1 to n4 of 16 slots each, on every backend in turn."""
     if backend == "slurm":
         allocate("-N4", "-n64")
-    else:
+    elif backend == "local":
         pm.options = ["--backend", "local", "-H", "n[1-4]:16"]
+    else:
+        request.getfixturevalue("logins")
+        pm.options = [*REMOTE_BACKENDS[backend], "-H", "n[1-4]:16"]
     return pm
 
 
 @functools.cache
 def compile_mpi_probe(name):
-    program = BUILD / "tests" / f"mpi_probe-{name}"
+    program = programs_folder() / f"mpi_probe-{name}"
     if name in ("openmpi", "mpich"):
         compiler = [f"mpicc.{name}"]
     else:

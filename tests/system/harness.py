@@ -1,6 +1,7 @@
 """Drive the real pmlaunch, and watch what it starts."""
 
 import contextlib
+import functools
 import json
 import os
 import select
@@ -23,6 +24,14 @@ MARK = "TEST_OF_PMLAUNCH"
 
 # A rank that says it is up, and then waits to be stopped.
 IDLE = ("sh", "-c", "echo up; exec sleep 600")
+
+
+@functools.cache
+def programs_folder():
+    """For programs that tests compile: on every host, and writable by whoever runs the suite."""
+    folder = Path("/run/lab/shared") if "LAB_NODES" in os.environ else BUILD / "tests"
+    assert folder.is_dir()
+    return folder
 
 
 def wait_for(condition, what, patience=PATIENCE):
@@ -87,8 +96,9 @@ class Process:
         lines = self.read("status").decode().splitlines()
         return next(line for line in lines if line.startswith(key + ":")).split()[1]
 
-    @property
+    @functools.cached_property
     def env(self):
+        """As first read, because the process may end at any time."""
         entries = os.fsdecode(self.read("environ")).split("\0")
         return dict(entry.split("=", 1) for entry in entries if "=" in entry)
 

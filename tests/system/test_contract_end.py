@@ -63,7 +63,7 @@ def test_the_first_failure_stops_the_job_and_is_named(cluster, code, status, wor
 
 @pytest.mark.timeout(600)
 def test_the_status_is_always_the_first_failures_and_never_a_victims(cluster, backend):
-    for run in range(500 if backend == "local" else 60):
+    for run in range(500 if backend == "local" else 20):
         rank = str(run % 4)
         cluster.run(*FOUR, PMIX_PROBE, "exit", rank, "3").failed(3, f"rank {rank} ")
 

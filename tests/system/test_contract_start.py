@@ -203,6 +203,7 @@ def test_an_interrupt_during_the_start_starts_nothing(cluster):
 
 
 def test_a_missing_agent_is_named_with_its_host(cluster):
+    cluster.options += ["--set", "agent.send=never"]
     result = cluster.run(*TWO_BY_TWO, "--set", "agent.path=/absent/agent", "true")
     result.failed(125, "cannot start the agent on n", "/absent/agent", "No such file")
 
@@ -210,5 +211,6 @@ def test_a_missing_agent_is_named_with_its_host(cluster):
 def test_an_agent_of_another_version_is_refused(cluster, backend):
     other = "#!/bin/sh\nprintf '\\001pmlaunch link 0\\n'; echo 'too old' >&2; exit 3\n"
     agent = script(cluster.folder / "agent", other)
+    cluster.options += ["--set", "agent.send=never"]
     result = cluster.run("-np", "1", "--set", f"agent.path={agent}", "true")
-    result.failed(125, "on n1", "version 0" if backend == "local" else "too old")
+    result.failed(125, "on n1", "too old" if backend == "slurm" else "version 0")

@@ -6,7 +6,18 @@ import shutil
 import sys
 
 import pytest
-from harness import BUILD, IDLE, PMIX_PROBE, SOURCE, fields, output_of, peer_pmix_flags, script, sh
+from harness import (
+    BUILD,
+    IDLE,
+    PMIX_PROBE,
+    SOURCE,
+    fields,
+    output_of,
+    peer_pmix_flags,
+    programs_folder,
+    script,
+    sh,
+)
 
 UNEVEN = ("-np", "5", "--ppn", "2")
 MPIS = [
@@ -37,7 +48,7 @@ def assert_one_world(lines, local_sizes):
 @pytest.fixture
 def mpi_hosts(cluster, backend):
     """Options for five ranks, and each one's local size. MPIs see through made-up hosts."""
-    return (UNEVEN, [2, 2, 2, 2, 1]) if backend == "slurm" else (("-np", "5"), [5] * 5)
+    return (("-np", "5"), [5] * 5) if backend == "local" else (UNEVEN, [2, 2, 2, 2, 1])
 
 
 @pytest.mark.parametrize("server", ["lazy", "eager"])
@@ -100,7 +111,7 @@ def test_exiting_without_mpi_finalize_fails_the_job(cluster, mpi_probe, mpi):
 
 @functools.cache
 def pmix_probe_of(peer):
-    program = BUILD / "tests" / f"pmix_probe-{peer}"
+    program = programs_folder() / f"pmix_probe-{peer}"
     headers, library = peer_pmix_flags(peer)
     output_of("gcc", *headers, SOURCE / "tests/apps/pmix_probe.c", "-o", program, *library)
     return program
@@ -116,6 +127,7 @@ def test_pmix_5_and_6_clients_without_munge(cluster, peer, mode):
 
 
 @pytest.mark.cluster
+@pytest.mark.root
 def test_a_client_that_cannot_see_our_folders(cluster):
     probe = shutil.copy(PMIX_PROBE, cluster.folder)
     hide = 'for d in /tmp /dev/shm "$TMPDIR"; do mount -t tmpfs none "$d"; done; exec "$0"'
@@ -156,7 +168,7 @@ def test_the_server_is_lazy_by_default_only_for_a_verified_libpmix(pm):
 def test_without_libpmix_a_client_fails_the_job_rather_than_run_alone(cluster, mpi_probe, server):
     agent = shutil.copy(BUILD / "pmlaunch-agent", cluster.folder)
     cluster.options += ["--set", f"agent.path={agent}", "--set", f"wireup.pmix={server}"]
-    cluster.options += ["--bind-to", "none", "-np", "2"]
+    cluster.options += ["--set", "agent.send=never", "--bind-to", "none", "-np", "2"]
     assert cluster.run("echo", "plain").ok().lines == ["plain"] * 2
     result = cluster.run(mpi_probe("openmpi"))
     result.failed(125, "on n1", "uses PMIx, which cannot be served", "pmlaunch-pmix.so")

@@ -32,7 +32,8 @@ static char *bind_on(struct setting setting)
     hwloc_topology_t topology = load(&setting);
     unsigned cpus = (unsigned)hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
     struct plan_host on = {.host = &setting.host, .ranks = setting.placement.ranks};
-    struct plan plan = {setting.placement, on.ranks, 1, &on};
+    struct plan plan = {
+        .placement = setting.placement, .size = on.ranks, .host_count = 1, .hosts = &on};
     struct error err = {0};
     char *xml = NULL;
 

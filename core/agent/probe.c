@@ -1,0 +1,210 @@
+/* probe.c - test which of a neighbour's addresses connect, and let the neighbour test ours */
+#include "agent/probe.h"
+
+#include "base/files.h"
+#include "link/callback.h"
+#include "link/interfaces.h"
+#include "link/net.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* A dead address is silent, so once one has worked the others get only this much longer. */
+#define STRAGGLER_SECONDS 0.05
+
+/* Until one works: time for a lost packet to be sent again. */
+#define SILENCE_SECONDS 1.5
+
+/* An address that has connected is alive, and only waits for its agent to get a CPU. */
+#define PROOF_SECONDS 10.0
+
+struct attempt {
+    struct prober *prober;
+    int fd; /* -1 once it is settled */
+    struct watch *watch;
+    bool has_knocked;
+    struct cipher *cipher;
+    struct buf in, out;
+    char *outcome; /* our own address if it worked, else why not */
+    bool worked;
+};
+
+struct prober {
+    struct loop *loop;
+    struct link *link;
+    char *link_address;
+    unsigned char own_key[SECRET_SIZE];
+    struct listener *listener;
+
+    struct attempt *attempts;
+    size_t count, unsettled;
+    double began;
+    bool any_worked;
+    struct timer *patience;
+};
+
+static void close_attempt(struct attempt *attempt)
+{
+    watch_destroy(attempt->watch);
+    attempt->watch = NULL;
+    fd_close(&attempt->fd);
+}
+
+static void report(struct prober *prober)
+{
+    const char **outcomes = xcalloc(prober->count + 1, sizeof(*outcomes));
+    uint32_t *worked = xcalloc(prober->count, sizeof(*worked));
+
+    for (size_t i = 0; i < prober->count; i++) {
+        outcomes[i] = prober->attempts[i].outcome;
+        worked[i] = prober->attempts[i].worked;
+    }
+    timer_stop(prober->patience);
+    link_send(prober->link,
+              &(struct message){.type = MSG_PROBED,
+                                .probed = {{worked, (uint32_t)prober->count}, outcomes}});
+    free(outcomes);
+    free(worked);
+}
+
+/* `problem` is NULL if it worked. */
+static void settle(struct attempt *attempt, const char *problem)
+{
+    struct prober *prober = attempt->prober;
+
+    attempt->worked = !problem;
+    attempt->outcome = problem ? xstrdup(problem) : net_local_address(attempt->fd);
+    close_attempt(attempt);
+    if (attempt->worked && !prober->any_worked) {
+        prober->any_worked = true;
+        timer_start(prober->patience,
+                    MIN(MAX(STRAGGLER_SECONDS, loop_now() - prober->began), SILENCE_SECONDS));
+    }
+    if (--prober->unsettled == 0)
+        report(prober);
+}
+
+static void advance(void *arg)
+{
+    struct attempt *attempt = arg;
+    ssize_t got = buf_read(&attempt->in, attempt->fd, 256);
+
+    if (got < 0 && errno != EAGAIN && !attempt->has_knocked) {
+        settle(attempt, strerror(errno));
+        return;
+    }
+    int state = got == 0 || (got < 0 && errno != EAGAIN)
+                    ? -1
+                    : cipher_handshake(attempt->cipher, &attempt->in, &attempt->out);
+    if (state != 0 || buf_flush(&attempt->out, attempt->fd) < 0) {
+        settle(attempt, state > 0 ? NULL : "something else answers there");
+    } else if (!attempt->has_knocked) {
+        attempt->has_knocked = true;
+        watch_destroy(attempt->watch);
+        attempt->watch = watch_reader(attempt->prober->loop, attempt->fd, advance, attempt);
+    }
+}
+
+static void lose_patience(void *arg)
+{
+    struct prober *prober = arg;
+    double left = prober->began + PROOF_SECONDS - loop_now();
+
+    if (left > 0)
+        timer_start(prober->patience, left);
+    for (size_t i = 0; i < prober->count; i++) {
+        struct attempt *attempt = &prober->attempts[i];
+        if (attempt->fd >= 0 && (left <= 0 || !net_is_connected(attempt->fd)))
+            settle(attempt, "no answer");
+    }
+}
+
+static void probe(struct prober *prober, const struct message *order)
+{
+    while (order->probe.addresses[prober->count])
+        prober->count++;
+    prober->attempts = xcalloc(prober->count, sizeof(*prober->attempts));
+    prober->unsettled = prober->count;
+    prober->began = loop_now();
+    timer_start(prober->patience, SILENCE_SECONDS);
+    if (!prober->count)
+        report(prober);
+    for (size_t i = 0; i < prober->count; i++) {
+        struct attempt *attempt = &prober->attempts[i];
+        attempt->prober = prober;
+        attempt->fd = net_connect(order->probe.addresses[i], order->probe.port);
+        if (attempt->fd < 0) {
+            settle(attempt, strerror(errno));
+            continue;
+        }
+        attempt->cipher =
+            cipher_create((const unsigned char *)order->probe.key.data, CIPHER_DIALER);
+        attempt->watch = watch_writer(prober->loop, attempt->fd, advance, attempt);
+        watch_enable(attempt->watch, true);
+    }
+}
+
+static void hang_up(void *arg, int fd, struct cipher *cipher)
+{
+    close(fd);
+    cipher_destroy(cipher);
+}
+
+/* If no port can be opened, the neighbour's probe fails and says so. */
+static void describe(struct prober *prober, struct bytes key)
+{
+    struct interfaces interfaces;
+    struct error err = {0};
+
+    if (key.size == SECRET_SIZE && !prober->listener) {
+        memcpy(prober->own_key, key.data, SECRET_SIZE);
+        prober->listener =
+            listener_create(prober->loop, prober->own_key, MAX_ADDRESSES, hang_up, NULL, &err);
+    }
+    interfaces_read(&interfaces, prober->link_address);
+
+    struct message answer = {.type = MSG_NETWORK, .network = interfaces_view(&interfaces)};
+    answer.network.port = prober->listener ? listener_port(prober->listener) : 0;
+    link_send(prober->link, &answer);
+    interfaces_clear(&interfaces);
+    error_clear(&err);
+}
+
+void prober_message(struct prober *prober, const struct message *message)
+{
+    if (message->type == MSG_NETWORK_ASK)
+        describe(prober, message->probe.key);
+    else if (!prober->attempts && message->probe.key.size == SECRET_SIZE)
+        probe(prober, message);
+}
+
+struct prober *prober_create(struct loop *loop, struct link *link, const char *link_address)
+{
+    struct prober *prober = xcalloc(1, sizeof(*prober));
+
+    *prober = (struct prober){.loop = loop, .link = link, .link_address = xstrdup(link_address)};
+    prober->patience = timer_new(loop, lose_patience, prober);
+    return prober;
+}
+
+void prober_destroy(struct prober *prober)
+{
+    if (!prober)
+        return;
+    for (size_t i = 0; i < prober->count; i++) {
+        struct attempt *attempt = &prober->attempts[i];
+        close_attempt(attempt);
+        cipher_destroy(attempt->cipher);
+        buf_clear(&attempt->in);
+        buf_clear(&attempt->out);
+        free(attempt->outcome);
+    }
+    listener_destroy(prober->listener);
+    timer_destroy(prober->patience);
+    free(prober->attempts);
+    free(prober->link_address);
+    free(prober);
+}

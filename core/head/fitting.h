@@ -1,0 +1,13 @@
+/* fitting.h - fit the plan to what the hosts turn out to have */
+#pragma once
+
+#include "head/survey.h"
+
+/* Whether the plan could change once the agents have been asked. */
+bool fitting_needs_hosts(const struct plan *plan);
+
+/* Give hosts that were listed bare a rank for each core. */
+int fitting_count_cores(struct survey *survey, struct plan *plan, struct error *err);
+
+/* A host whose ranks cannot be bound is set aside. */
+void fitting_bind(struct survey *survey, const struct pool *pool, struct plan *plan);

@@ -1,0 +1,66 @@
+/* shares.c - each host's share of a job, as the message that prepares it */
+#include "head/shares.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+#define ID_DIGITS 12
+#define TOKEN_DIGITS 32
+
+struct shares {
+    const struct job_share *common;
+    const struct plan *plan;
+    char *id, *token;
+    const char **names;
+    uint32_t *ranks;
+};
+
+struct shares *shares_create(const struct job_share *common, const struct plan *plan)
+{
+    struct shares *shares = xcalloc(1, sizeof(*shares));
+
+    *shares = (struct shares){
+        .common = common,
+        .plan = plan,
+        .id = text_random(ID_DIGITS),
+        .token = text_random(TOKEN_DIGITS),
+        .names = xcalloc(plan->host_count + 1, sizeof(*shares->names)),
+        .ranks = xcalloc(plan->host_count, sizeof(*shares->ranks)),
+    };
+    for (size_t host = 0; host < plan->host_count; host++) {
+        shares->names[host] = plan->hosts[host].host->name;
+        shares->ranks[host] = plan->hosts[host].ranks;
+    }
+    return shares;
+}
+
+void shares_destroy(struct shares *shares)
+{
+    if (!shares)
+        return;
+    free(shares->id);
+    free(shares->token);
+    free(shares->names);
+    free(shares->ranks);
+    free(shares);
+}
+
+struct message shares_message(const struct shares *shares, size_t host)
+{
+    const struct plan_host *on = &shares->plan->hosts[host];
+    struct message message = {.type = MSG_PREPARE, .prepare = *shares->common};
+    struct job_share *share = &message.prepare;
+
+    share->id = shares->id;
+    share->token = shares->token;
+    share->hosts = shares->names;
+    share->host_ranks = (struct numbers){shares->ranks, (uint32_t)shares->plan->host_count};
+    share->host_index = (uint32_t)host;
+    share->nic = on->nic ? on->nic : "lo";
+    share->address = on->address ? on->address : "127.0.0.1";
+    share->steering = shares->plan->steering;
+    share->cpus = strv_array(&on->cpus);
+    share->yield = on->yield;
+    return message;
+}

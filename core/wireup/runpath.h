@@ -1,0 +1,7 @@
+/* runpath.h - the folders in which a program was linked to find its libraries */
+#pragma once
+
+#include "base/strv.h"
+
+/* Add its RPATH and RUNPATH. The path is absolute. Anything but native ELF has none. */
+void runpath_of(const char *program, struct strv *folders);

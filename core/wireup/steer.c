@@ -1,0 +1,139 @@
+/* steer.c - tell each communication library, in its own words, which interface to use
+ *
+ * A library for which the user or the site has chosen already is left alone. Our variable would
+ * replace a choice in a file, and Open MPI aborts if it is given both an include and an exclude.
+ */
+#include "wireup/steer.h"
+
+#include "base/env.h"
+#include "link/interfaces.h"
+#include "wireup/choices.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+struct route {
+    const char *nic, *address;
+    bool is_ipv6;
+};
+
+static void steer_gloo(const struct route *route, struct strv *env)
+{
+    env_tune(env, "GLOO_SOCKET_IFNAME", route->nic);
+}
+
+/* Without the '=' the name is a prefix, and eth1 would bring eth10. */
+static void steer_nccl(const struct route *route, struct strv *env)
+{
+    char *exact = xformat("=%s", route->nic);
+
+    env_tune(env, "NCCL_SOCKET_IFNAME", exact);
+    if (route->is_ipv6)
+        env_tune(env, "NCCL_SOCKET_FAMILY", "AF_INET6");
+    free(exact);
+}
+
+/* These belong to the two TCP providers. FI_PROVIDER would shut out the others. */
+static void steer_libfabric(const struct route *route, struct strv *env)
+{
+    env_tune(env, "FI_TCP_IFACE", route->nic);
+    env_tune(env, "FI_SOCKETS_IFACE", route->nic);
+}
+
+static void steer_mpich(const struct route *route, struct strv *env)
+{
+    if (!route->is_ipv6)
+        env_tune(env, "MPIR_CVAR_CH3_INTERFACE_HOSTNAME", route->address);
+}
+
+static void steer_open_mpi(const struct route *route, struct strv *env)
+{
+    env_tune(env, "OMPI_MCA_btl_tcp_if_include", route->nic);
+    if (route->is_ipv6)
+        env_tune(env, "OMPI_MCA_btl_tcp_disable_family", "4");
+}
+
+/* The list covers RDMA devices too, and older versions cannot exclude. */
+static void steer_ucx(const struct route *route, struct strv *env)
+{
+    struct strv devices = {0};
+
+    strv_add(&devices, route->nic);
+    interfaces_rdma_ports(&devices);
+
+    char *list = strv_join(&devices, ",");
+    env_tune(env, "UCX_NET_DEVICES", list);
+    if (devices.count > 1) /* this UCX may have no driver for one of them */
+        env_tune(env, "UCX_WARN_INVALID_CONFIG", "n");
+    if (route->is_ipv6)
+        env_tune(env, "UCX_TCP_AF_PRIO", "inet6");
+    free(list);
+    strv_clear(&devices);
+}
+
+static const struct library {
+    const char *name;
+    enum steering from;
+    void (*steer)(const struct route *route, struct strv *env);
+    struct choice_places places;
+} libraries[] = {
+    {"Gloo", STEER_BOOTSTRAP, steer_gloo, {"", LIST("GLOO_SOCKET_IFNAME"), LIST(NULL)}},
+    {"NCCL",
+     STEER_BOOTSTRAP,
+     steer_nccl,
+     {"", LIST("NCCL_SOCKET_IFNAME"),
+      LIST("$NCCL_CONF_FILE", "$HOME/.nccl.conf", "/etc/nccl.conf")}},
+    {"libfabric",
+     STEER_BOOTSTRAP,
+     steer_libfabric,
+     {"", LIST("FI_TCP_IFACE", "FI_SOCKETS_IFACE"), LIST("@/etc/libfabric.conf")}},
+    {"MPICH's ch3",
+     STEER_BOOTSTRAP,
+     steer_mpich,
+     {"",
+      LIST("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", "MPIR_CVAR_CH3_NETWORK_IFACE",
+           "MPICH_NETWORK_IFACE", "MPICH_INTERFACE_HOSTNAME"),
+      LIST(NULL)}},
+    {"Open MPI",
+     STEER_ALL,
+     steer_open_mpi,
+     {"OMPI_MCA_", LIST("btl_tcp_if_include", "btl_tcp_if_exclude"),
+      LIST("$HOME/.openmpi/mca-params.conf", "$OMPI_MCA_mca_base_param_files",
+           "$OMPI_MCA_mca_param_files", "$OMPI_MCA_mca_base_param_file_prefix",
+           "$OMPI_MCA_mca_base_envar_file_prefix", "$OMPI_MCA_mca_base_override_param_file",
+           "$OPAL_SYSCONFDIR/openmpi-mca-params*.conf", "$OPAL_PREFIX/etc/openmpi-mca-params*.conf",
+           "@/etc/openmpi-mca-params*.conf", "/etc/openmpi*/openmpi-mca-params*.conf")}},
+    {"UCX",
+     STEER_ALL,
+     steer_ucx,
+     {"", LIST("UCX_NET_DEVICES"),
+      LIST("$HOME/ucx.conf", "$UCX_CONFIG_DIR/ucx.conf", "$PWD/ucx.conf", "@/etc/ucx/ucx.conf")}},
+};
+
+void steer_libraries(const struct wireup_context *context, const char *program, struct strv *env)
+{
+    const struct job_share *share = context->share;
+    const struct route route = {share->nic, share->address, strchr(share->address, ':')};
+    struct strv prefixes = {0};
+
+    if (share->steering == STEER_NOTHING)
+        return;
+    choices_find_prefixes(program, strv_array(env), &prefixes);
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        const struct library *library = &libraries[i];
+        if (share->steering < library->from)
+            continue;
+
+        char *place = choices_find(&library->places, &prefixes, strv_array(env));
+        if (place)
+            context_note(context, true,
+                         xformat("%s is not steered to %s, because %s has chosen for it",
+                                 library->name, share->nic, place));
+        else
+            library->steer(&route, env);
+        free(place);
+    }
+    strv_clear(&prefixes);
+}
