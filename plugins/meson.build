@@ -16,14 +16,33 @@ backends = {
     'backend/slurm/allocation.c', 'backend/slurm/salloc.c', 'backend/slurm/slurm.c',
     'backend/slurm/srun.c', 'backend/slurm/steps.c',
   ),
+  'ssh': files(
+    'backend/ssh/config.c', 'backend/ssh/login.c', 'backend/ssh/pattern.c',
+    'backend/ssh/policy.c', 'backend/ssh/route.c', 'backend/ssh/ssh.c', 'backend/ssh/trouble.c',
+  ),
 }
 
+# libssh blocks in name lookups and ssh-agent, so each host gets a process. Without this program
+# the ssh backend uses the ssh command.
 plugins = []
+libssh = dependency('libssh', version: '>= 0.10', required: get_option('libssh'))
+if libssh.found()
+  plugins += executable(
+    'pmlaunch-libssh',
+    'backend/ssh/libssh/client.c', 'backend/ssh/libssh/dial.c', 'backend/ssh/libssh/identify.c',
+    'backend/ssh/libssh/known_hosts.c', 'backend/ssh/libssh/main.c', 'backend/ssh/libssh/relay.c',
+    'backend/ssh/pattern.c',
+    dependencies: [plugin_common, libssh],
+    install: true,
+    install_dir: private_dir / 'plugins',
+  )
+endif
+
 foreach name, sources : backends
   plugins += shared_module(
     'pmlaunch-backend-' + name, sources,
     name_prefix: '',
-    dependencies: plugin_common,
+    dependencies: [plugin_common, dl],
     gnu_symbol_visibility: 'hidden',
     install: true,
     install_dir: private_dir / 'plugins',

@@ -16,6 +16,11 @@ struct pmlaunch_timer {
     void *arg;
 };
 
+struct pmlaunch_watch {
+    LIST_ENTRY(pmlaunch_watch) entry;
+    struct watch *reader;
+};
+
 struct backend {
     struct pmlaunch_core core; /* first, so that a service can find the rest */
     struct backend_setup setup;
@@ -26,6 +31,7 @@ struct backend {
     size_t handle_count;
     struct commands commands;
     LIST_HEAD(, pmlaunch_timer) timers;
+    LIST_HEAD(, pmlaunch_watch) watches;
     struct timer *collect;
     struct strv expanded;
 };
@@ -108,6 +114,23 @@ static struct pmlaunch_timer *serve_start_timer(const struct pmlaunch_core *core
     timer_start(timer->timer, seconds);
     LIST_INSERT_HEAD(&owner(core)->timers, timer, entry);
     return timer;
+}
+
+static struct pmlaunch_watch *serve_start_watch(const struct pmlaunch_core *core, int fd,
+                                                loop_fn *fn, void *arg)
+{
+    struct pmlaunch_watch *watch = xcalloc(1, sizeof(*watch));
+
+    watch->reader = watch_reader(owner(core)->setup.loop, fd, fn, arg);
+    LIST_INSERT_HEAD(&owner(core)->watches, watch, entry);
+    return watch;
+}
+
+static void serve_cancel_watch(struct pmlaunch_watch *watch)
+{
+    LIST_REMOVE(watch, entry);
+    watch_destroy(watch->reader);
+    free(watch);
 }
 
 static struct pmlaunch_command *serve_run(const struct pmlaunch_core *core,
@@ -212,6 +235,8 @@ static const struct pmlaunch_core services = {
     .link = serve_link,
     .exported = serve_exported,
     .wake = serve_wake,
+    .start_watch = serve_start_watch,
+    .cancel_watch = serve_cancel_watch,
 };
 
 /* ---- Calls ---- */
@@ -260,6 +285,10 @@ void backend_destroy(struct backend *backend)
     for (struct pmlaunch_timer *each = LIST_FIRST(&backend->timers), *next; each; each = next) {
         next = LIST_NEXT(each, entry);
         serve_cancel_timer(each);
+    }
+    for (struct pmlaunch_watch *each = LIST_FIRST(&backend->watches), *next; each; each = next) {
+        next = LIST_NEXT(each, entry);
+        serve_cancel_watch(each);
     }
     timer_destroy(backend->collect);
     error_clear(&backend->news.failure);

@@ -101,6 +101,8 @@ static void reaped(void *arg, int wait_status)
     struct pmlaunch_command *command = arg;
     const struct commands *commands = command->commands;
 
+    if (command->run.kill_group)
+        kill(-command->pid, SIGKILL);
     command->pid = -1;
     for (size_t i = 0; i < COUNT_OF(command->outflows); i++) {
         struct outflow *outflow = &command->outflows[i];

@@ -68,7 +68,7 @@ struct pmlaunch_backend {
     /* Returns the `self` of the calls below, or NULL. `core` outlives it. */
     void *(*create)(const struct pmlaunch_core *core, const struct pmlaunch_request *request);
 
-    /* Free everything, handles too. By now no command or timer will call the plugin again. */
+    /* Free everything, handles too. No command, timer or watch will call the plugin again. */
     void (*destroy)(void *self);
 
     /* Begin starting one agent on each host. Returns a handle, or NULL. May be called again. */

@@ -44,6 +44,7 @@ struct pmlaunch_host {
 
 struct pmlaunch_command;
 struct pmlaunch_timer;
+struct pmlaunch_watch;
 
 /* A command runs in a session of its own, without a shell. */
 struct pmlaunch_run {
@@ -72,6 +73,8 @@ struct pmlaunch_run {
     void (*exited)(void *arg, int wait_status, const char *summary);
 
     void *arg;
+
+    bool kill_group; /* when it ends, kill what is left of its process group */
 };
 
 struct pmlaunch_core {
@@ -131,6 +134,13 @@ struct pmlaunch_core {
 
     /* Have the core call `wait` soon. */
     void (*wake)(const struct pmlaunch_core *core);
+
+    /* Call `fn` whenever `fd` can be read. Cancel the watch before closing `fd` or handing it
+     * over; `fn` itself may do so.
+     */
+    struct pmlaunch_watch *(*start_watch)(const struct pmlaunch_core *core, int fd,
+                                          void (*fn)(void *arg), void *arg);
+    void (*cancel_watch)(struct pmlaunch_watch *watch);
 };
 
 #ifdef __cplusplus

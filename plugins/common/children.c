@@ -7,61 +7,74 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct child {
-    const struct children *owner;
-    char *host;
-    struct pmlaunch_command *command; /* NULL once it has ended */
-    char *reason;
-    bool reported;
-};
-
 struct brood {
     struct brood *next;
     size_t count;
     struct child members[];
 };
 
-static bool child_spoke(void *arg, int fd, const char *line)
+void child_log(const struct child *child, const char *line)
 {
-    const struct child *child = arg;
     const struct pmlaunch_core *core = child->owner->core;
 
     core->log(core, PMLAUNCH_DETAIL, "%s says: %s", child->host, line);
+}
+
+void child_end(struct child *child, char *reason)
+{
+    child->command = NULL;
+    child->reason = reason;
+    child->owner->core->wake(child->owner->core);
+}
+
+int child_run(struct child *child, struct pmlaunch_run run)
+{
+    const struct pmlaunch_core *core = child->owner->core;
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
+        child_end(child, format("cannot make a socket: %s", strerror(errno)));
+        return -1;
+    }
+    run.size = sizeof(run);
+    run.stdio_fd = pair[1];
+    child->command = core->run(core, &run);
+    if (!child->command) {
+        child_end(child, format("%s: %s", run.argv[0], strerror(errno)));
+        close(pair[0]);
+    }
+    close(pair[1]);
+    return child->command ? pair[0] : -1;
+}
+
+static bool child_spoke(void *arg, int fd, const char *line)
+{
+    child_log(arg, line);
     return false;
 }
 
 static void child_exited(void *arg, int wait_status, const char *summary)
 {
-    struct child *child = arg;
-
-    child->command = NULL;
-    child->reason = must(strdup(summary));
-    child->owner->core->wake(child->owner->core);
+    child_end(arg, must(strdup(summary)));
 }
 
-/* Returns 0, or an errno. */
-static int start(struct child *child, const char *const *argv)
+static void start(struct child *child, const struct pmlaunch_host *host, const char *const *agent)
 {
-    const struct pmlaunch_core *core = child->owner->core;
-    int pair[2];
+    const struct children *children = child->owner;
+    struct words argv = {0};
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return errno;
-    child->command =
-        core->run(core, &(struct pmlaunch_run){.size = sizeof(struct pmlaunch_run),
-                                               .argv = argv,
-                                               .stdio_fd = pair[1],
-                                               .orphan_signal = child->owner->orphan_signal,
-                                               .line = child_spoke,
-                                               .exited = child_exited,
-                                               .arg = child});
-    int failure = child->command ? 0 : errno;
-    close(pair[1]);
-    if (failure)
-        close(pair[0]);
-    else
-        core->link(core, child->host, pair[0]);
-    return failure;
+    if (children->prefix)
+        children->prefix(children, host, &argv);
+    words_add_all(&argv, agent);
+
+    int fd = child_run(child, (struct pmlaunch_run){.argv = words_array(&argv),
+                                                    .orphan_signal = children->orphan_signal,
+                                                    .line = child_spoke,
+                                                    .exited = child_exited,
+                                                    .arg = child});
+    if (fd >= 0)
+        children->core->link(children->core, child->host, fd);
+    words_clear(&argv);
 }
 
 void *children_spawn(void *self, const struct pmlaunch_spawn *spawn)
@@ -74,19 +87,11 @@ void *children_spawn(void *self, const struct pmlaunch_spawn *spawn)
     children->broods = brood;
     for (size_t i = 0; i < spawn->host_count; i++) {
         struct child *child = &brood->members[i];
-        struct words argv = {0};
+        const struct pmlaunch_host *host = spawn->hosts[i];
 
-        *child = (struct child){.owner = children, .host = must(strdup(spawn->hosts[i]->name))};
-        if (children->prefix)
-            children->prefix(children, spawn->hosts[i], &argv);
-        words_add_all(&argv, spawn->argv);
-
-        int failure = start(child, words_array(&argv));
-        if (failure) {
-            child->reason = format("%s: %s", words_array(&argv)[0], strerror(failure));
-            children->core->wake(children->core);
-        }
-        words_clear(&argv);
+        *child = (struct child){.owner = children, .host = must(strdup(host->name))};
+        if (!children->adopt || !children->adopt(child, host, spawn->argv))
+            start(child, host, spawn->argv);
     }
     return brood;
 }
@@ -97,7 +102,7 @@ bool children_wait(void *handle, struct pmlaunch_end *end)
 
     for (size_t i = 0; i < brood->count; i++) {
         struct child *child = &brood->members[i];
-        if (!child->command && !child->reported) {
+        if (child->reason && !child->reported) {
             child->reported = true;
             end->host = child->host;
             end->reason = child->reason;
@@ -109,12 +114,16 @@ bool children_wait(void *handle, struct pmlaunch_end *end)
 
 void children_kill(void *handle, const char *host)
 {
-    const struct brood *brood = handle;
+    struct brood *brood = handle;
 
     for (size_t i = 0; i < brood->count; i++) {
-        const struct child *child = &brood->members[i];
-        if (child->command && (!host || strcmp(host, child->host) == 0))
+        struct child *child = &brood->members[i];
+        if (host && strcmp(host, child->host) != 0)
+            continue;
+        if (child->command)
             child->owner->core->send_signal(child->command, child->owner->kill_signal);
+        else if (!child->reason)
+            child_end(child, format("it was stopped before it began"));
     }
 }
 

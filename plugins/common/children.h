@@ -10,6 +10,14 @@
 
 struct brood;
 
+struct child {
+    struct children *owner;
+    char *host;
+    struct pmlaunch_command *command; /* or NULL */
+    char *reason;                     /* set once it has ended, or was killed before it began */
+    bool reported;
+};
+
 /* A backend's `self` starts with this. */
 struct children {
     const struct pmlaunch_core *core;
@@ -17,6 +25,9 @@ struct children {
     /* Optional: the words that go before the agent's command. */
     void (*prefix)(const struct children *children, const struct pmlaunch_host *host,
                    struct words *argv);
+
+    /* Optional: return true to start this child in another way. */
+    bool (*adopt)(struct child *child, const struct pmlaunch_host *host, const char *const *argv);
     int kill_signal, orphan_signal;
     struct brood *broods;
 };
@@ -25,3 +36,11 @@ void *children_spawn(void *self, const struct pmlaunch_spawn *spawn);
 bool children_wait(void *handle, struct pmlaunch_end *end);
 void children_kill(void *handle, const char *host);
 void children_clear(struct children *children);
+
+/* Run the child's command on a new socket, and return our end. -1 ends the child. */
+int child_run(struct child *child, struct pmlaunch_run run);
+
+void child_log(const struct child *child, const char *line);
+
+/* Takes over the reason. */
+void child_end(struct child *child, char *reason);

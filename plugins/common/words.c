@@ -63,18 +63,59 @@ void words_add_split(struct words *words, const char *text)
     }
 }
 
+/* Copy one word, less its quotes. Returns the rest, or NULL if a quote is left open. */
+static const char *take_word(const char *text, char *word)
+{
+    char quote = '\0';
+
+    for (; *text && (quote || !strchr(" \t\r\n", *text)); text++) {
+        if (*text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\", text[1]))))
+            *word++ = *++text;
+        else if (quote ? *text != quote : *text != '"' && *text != '\'')
+            *word++ = *text;
+        else
+            quote = (char)(quote ? '\0' : *text);
+    }
+    *word = '\0';
+    return quote ? NULL : text;
+}
+
+bool words_add_quoted(struct words *words, const char *text)
+{
+    char *word = must(strdup(text));
+
+    while (text && *(text += strspn(text, " \t\r\n"))) {
+        text = take_word(text, word);
+        words_add(words, "%s", word);
+    }
+    free(word);
+    return text;
+}
+
+char *words_join(const char *const *list, const char *separator)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = must(open_memstream(&text, &size));
+
+    for (size_t i = 0; list[i]; i++)
+        fprintf(stream, "%s%s", i ? separator : "", list[i]);
+    fclose(stream);
+    return must(text);
+}
+
 void words_add_hosts(struct words *words, const char *option,
                      const struct pmlaunch_host *const *hosts, size_t count)
 {
-    char *list = NULL;
-    size_t size = 0;
-    FILE *stream = must(open_memstream(&list, &size));
+    const char **names = must(calloc(count + 1, sizeof(char *)));
 
     for (size_t i = 0; i < count; i++)
-        fprintf(stream, "%s%s", i ? "," : "", hosts[i]->name);
-    fclose(stream);
-    words_add(words, "%s%s", option, (char *)must(list));
+        names[i] = hosts[i]->name;
+
+    char *list = words_join(names, ",");
+    words_add(words, "%s%s", option, list);
     free(list);
+    free(names);
 }
 
 const char *const *words_array(const struct words *words)

@@ -19,6 +19,9 @@ void words_add_all(struct words *words, const char *const *list);
 /* Add each blank-separated word of `text`, which may be NULL. */
 void words_add_split(struct words *words, const char *text);
 
+/* The same, with a shell's quotes and backslashes. Returns false if a quote is left open. */
+bool words_add_quoted(struct words *words, const char *text);
+
 /* Add one word: the option, and then the hosts' names with commas between them. */
 void words_add_hosts(struct words *words, const char *option,
                      const struct pmlaunch_host *const *hosts, size_t count);
@@ -31,5 +34,8 @@ __attribute__((returns_nonnull)) void *must(void *allocated);
 
 /* For the caller to free. */
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *format(const char *pattern, ...);
+
+/* For the caller to free. */
+__attribute__((returns_nonnull)) char *words_join(const char *const *list, const char *separator);
 
 bool starts_with(const char *text, const char *start);

@@ -16,35 +16,6 @@ struct exec {
     struct words template;
 };
 
-/* Copy one word, less its quotes. Returns the rest, or NULL if a quote is left open. */
-static const char *take_word(const char *text, char *word)
-{
-    char quote = '\0';
-
-    for (; *text && (quote || !strchr(" \t\n", *text)); text++) {
-        if (*text == '\\' && text[1] && (!quote || (quote == '"' && strchr("\"\\", text[1]))))
-            *word++ = *++text;
-        else if (quote ? *text != quote : *text != '"' && *text != '\'')
-            *word++ = *text;
-        else
-            quote = (char)(quote ? '\0' : *text);
-    }
-    *word = '\0';
-    return quote ? NULL : text;
-}
-
-static bool split(const char *text, struct words *words)
-{
-    char *word = must(strdup(text));
-
-    while (text && *(text += strspn(text, " \t\n"))) {
-        text = take_word(text, word);
-        words_add(words, "%s", word);
-    }
-    free(word);
-    return text;
-}
-
 static bool skip(const char **text, const char *start)
 {
     bool found = starts_with(*text, start);
@@ -111,7 +82,7 @@ static bool read_template(struct exec *exec, const struct pmlaunch_request *requ
     const char *command = core->setting(core, KEY);
     const char *problem = NULL;
 
-    if (command && !split(command, &exec->template))
+    if (command && !words_add_quoted(&exec->template, command))
         problem = "--rsh has a quote that is not closed";
     else if (!exec->template.count)
         problem = "the exec backend needs a command: pass --rsh 'CMD {host}'";
