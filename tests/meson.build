@@ -8,12 +8,14 @@ foreach name, library : {
   'cipher': head_library,
   'collective': head_library,
   'envfile': head_library,
+  'hostfile': head_library,
   'hostlist': head_library,
   'lines': head_library,
   'message': head_library,
   'plan': head_library,
   'pmi1': agent_library,
   'pmix_env': agent_library,
+  'ring': head_library,
   'text': head_library,
 }
   test(

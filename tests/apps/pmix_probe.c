@@ -8,6 +8,8 @@
  *   pmix_probe log             send a line to standard error through the server
  *   pmix_probe exit RANK CODE  after the first fence; the others fail if their next one does
  *   pmix_probe abort RANK CODE likewise
+ *
+ * With PADDING set, each rank also puts a text of that length, which libpmix would compress.
  */
 #include <pmix.h>
 #include <stdio.h>
@@ -16,6 +18,7 @@
 #include <unistd.h>
 
 #define KEY "probe.value"
+#define PADDING_KEY "probe.padding"
 
 static pmix_proc_t self;
 
@@ -54,6 +57,31 @@ static void fence(const pmix_proc_t *procs, size_t count, bool collect)
     check(PMIx_Fence(procs, count, &info, 1), "PMIx_Fence");
 }
 
+static size_t padding_length(void)
+{
+    const char *length = getenv("PADDING");
+
+    return length ? strtoul(length, NULL, 10) : 0;
+}
+
+static void put_padding(void)
+{
+    pmix_value_t value = {PMIX_STRING, {.string = calloc(padding_length() + 1, 1)}};
+
+    memset(value.data.string, 'x', padding_length());
+    check(PMIx_Put(PMIX_GLOBAL, PADDING_KEY, &value), "PMIx_Put");
+    free(value.data.string);
+}
+
+static void get_padding(const pmix_proc_t *from)
+{
+    pmix_value_t *value = NULL;
+
+    check(PMIx_Get(from, PADDING_KEY, NULL, 0, &value), PADDING_KEY);
+    if (value->type == PMIX_STRING && strspn(value->data.string, "x") != padding_length())
+        check(PMIX_ERR_UNPACK_FAILURE, PADDING_KEY);
+}
+
 /* Among the ranks that are a multiple of `stride` away. */
 static uint32_t exchange(uint32_t size, uint32_t stride, bool collect)
 {
@@ -65,10 +93,14 @@ static uint32_t exchange(uint32_t size, uint32_t stride, bool collect)
     for (uint32_t rank = self.rank % stride; rank < size; rank += stride)
         members[count++] = peer(rank);
     check(PMIx_Put(PMIX_GLOBAL, KEY, &value), "PMIx_Put");
+    if (padding_length())
+        put_padding();
     check(PMIx_Commit(), "PMIx_Commit");
     fence(stride > 1 ? members : NULL, stride > 1 ? count : 0, collect);
     for (size_t i = 0; i < count; i++)
         sum += get(members[i].rank, KEY);
+    for (size_t i = 0; padding_length() && i < count; i++)
+        get_padding(&members[i]);
     free(members);
     return sum;
 }

@@ -11,9 +11,13 @@ import signal
 import statistics
 import sys
 import time
+from collections.abc import Iterator
 
 TIME_LIMIT = 60.0
 WARM_UP_RUNS = 3
+
+# A name, our command and the peer's.
+Case = tuple[str, list[str], list[str]]
 
 
 def time_once(command: list[str]) -> float:
@@ -39,20 +43,44 @@ def median_milliseconds(commands: list[list[str]], runs: int) -> list[float]:
     return [1000 * statistics.median(times) for times in zip(*rounds[WARM_UP_RUNS:], strict=True)]
 
 
+def local_cases(options: argparse.Namespace) -> Iterator[Case]:
+    for ranks in options.ranks:
+        job = ["-np", str(ranks), "/bin/true"]
+        yield f"{ranks} ranks, to Hydra", [options.pmlaunch, *job], [options.hydra, *job]
+
+
+def ssh_cases(options: argparse.Namespace) -> Iterator[Case]:
+    hosts = os.environ["LAB_NODES"]
+    count = str(hosts.count(",") + 1)
+    hydra = [options.hydra, "-hosts", hosts, "-np", count, "/bin/true"]
+    for client in ("auto", "openssh"):
+        ours = [options.pmlaunch, "--set", f"ssh.client={client}", "-H", hosts, "/bin/true"]
+        yield f"{count} hosts, {client}, to Hydra", ours, hydra
+
+
+def decoy_cases(options: argparse.Namespace) -> Iterator[Case]:
+    """Hydra cannot run here, so the peer is pmlaunch told which interface is alive."""
+    job = ["-H", os.environ["LAB_NODES"], "/bin/true"]
+    told = [options.pmlaunch, "--nic", "eth0", *job]
+    yield "dead interfaces, to --nic", [options.pmlaunch, *job], told
+
+
 def main() -> None:
+    suites = {"local": local_cases, "ssh": ssh_cases, "decoys": decoy_cases}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pmlaunch", help="the program to time, such as build/pmlaunch")
+    parser.add_argument("suite", nargs="?", choices=suites, default="local")
     parser.add_argument("--hydra", default="mpiexec.hydra")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 64, 512])
     parser.add_argument("--runs", type=int, default=31)
     options = parser.parse_args()
+    if options.suite != "local" and "LAB_NODES" not in os.environ:
+        parser.error(f"run the {options.suite} suite inside tests/lab/lab")
 
-    print(f"{'ranks':>5}  {'pmlaunch ms':>11}  {'Hydra ms':>8}  ratio")
-    for ranks in options.ranks:
-        job = ["-np", str(ranks), "/bin/true"]
-        commands = [[options.pmlaunch, *job], [options.hydra, *job]]
-        ours, theirs = median_milliseconds(commands, options.runs)
-        print(f"{ranks:5}  {ours:11.1f}  {theirs:8.1f}  {ours / theirs:5.2f}")
+    print(f"{'':30}  {'pmlaunch ms':>11}  {'peer ms':>8}  ratio")
+    for name, command, peer in suites[options.suite](options):
+        ours, theirs = median_milliseconds([command, peer], options.runs)
+        print(f"{name:30}  {ours:11.1f}  {theirs:8.1f}  {ours / theirs:5.2f}")
 
 
 if __name__ == "__main__":

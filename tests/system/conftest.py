@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import pwd
-import shlex
 import signal
 import uuid
 from pathlib import Path
@@ -14,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
+    BUILD,
     MARK,
     PEERS,
     SOURCE,
@@ -24,6 +24,7 @@ from harness import (  # noqa: E402
     slurm_jobs,
     wait_for,
 )
+from sites import Site, watched_exports  # noqa: E402
 
 IN_CLUSTER = "LAB_NODES" in os.environ
 
@@ -36,15 +37,16 @@ REMOTE_BACKENDS = {
 
 
 def pytest_addoption(parser):
-    parser.addoption("--part", help="only the tests of this backend, or the 'rest'")
+    parser.addoption("--part", help="only the tests of this backend, of 'sites', or the 'rest'")
 
 
 def is_wanted(item, part):
     backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+    has_site = "make_site" in item.fixturenames
     return (
-        part in (None, backend or "rest")
+        part in (None, backend or ("sites" if has_site else "rest"))
         and (PEERS or not item.get_closest_marker("peers"))
-        and not (IN_CLUSTER and os.geteuid() and item.get_closest_marker("root"))
+        and not (IN_CLUSTER and os.geteuid() and (has_site or item.get_closest_marker("root")))
     )
 
 
@@ -141,8 +143,7 @@ def logins(pm):
     """Logins to the cluster's hosts are noisy, and get the variables by which tests watch them."""
     rc = Path(pwd.getpwuid(os.geteuid()).pw_dir, ".bashrc")
     assert rc.is_relative_to("/run/lab")
-    watched = [shlex.quote(f"{name}={value}") for name, value in pm.env.items() if name != "PATH"]
-    rc.write_text(f"export {' '.join(watched)}\nprintf Welcome; printf 'Mind the quota' >&2\n")
+    rc.write_text(watched_exports(pm) + "printf Welcome; printf 'Mind the quota' >&2\n")
     yield
     rc.unlink()
 
@@ -158,6 +159,40 @@ def cluster(backend, pm, allocate, request):
         request.getfixturevalue("logins")
         pm.options = [*REMOTE_BACKENDS[backend], "-H", "n[1-4]:16"]
     return pm
+
+
+@pytest.fixture
+def make_site(pm):
+    """Moves `pm` into a cluster of its own, made with these options of tests/lab/lab."""
+    made = []
+
+    def make(*options):
+        made.append(Site(pm, *options))
+        return made[0]
+
+    yield make
+    for site in made:
+        try:
+            wait_for(lambda: not pm.processes("pmlaunch-agent"), "the agents to end", patience=20)
+        finally:
+            site.close()
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site()
+
+
+@pytest.fixture
+def install(tmp_path):
+    """Installs pmlaunch, and returns the prefix."""
+
+    def run():
+        stage = tmp_path / "stage"
+        output_of("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage)
+        return next(stage.glob("**/bin/pmlaunch")).parents[1]
+
+    return run
 
 
 @functools.cache

@@ -63,16 +63,6 @@ def output_of(*command, **options):
     ).stdout
 
 
-def own_cluster(launcher, *options, setup=":"):
-    """For `before`: a fresh cluster for one run, which the bash code `setup` may change at will.
-
-    It has n1 to n4 unless the options of tests/lab/lab say otherwise, and no Slurm.
-    """
-    shares = [launcher.folder.parent, BUILD, *([PEERS] if PEERS else [])]
-    lab = [SOURCE / "tests/lab/lab", *options, *(f for d in shares for f in ("--share", d))]
-    return [*lab, "--", "bash", "-ec", setup + '\nexec "$@"', "bash"]
-
-
 def peer_pmix_flags(peer):
     """To compile, and to link. conda-forge's libpmix has no headers, but its ABI is stable."""
     folder = f"{PEERS}/{peer}/lib"
@@ -105,6 +95,10 @@ class Process:
     @property
     def name(self):
         return self.status("Name")
+
+    @property
+    def parent(self):
+        return Process(int(self.status("PPid")))
 
     def kill(self, number):
         os.kill(self.pid, number)
@@ -170,13 +164,14 @@ class Launcher:
         self.env = env
         self.program = PMLAUNCH
         self.options = []
+        self.before = []
 
     def start(self, *args, env=None, before=(), **options):
         """A variable whose value is None is unset. `before` is a command that runs pmlaunch."""
         merged = {**self.env, **(env or {})}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return Running(
-            [*before, self.program, *self.options, *args],
+            [*self.before, *before, self.program, *self.options, *args],
             env={name: value for name, value in merged.items() if value is not None},
             bufsize=0,
             **{
@@ -210,7 +205,7 @@ class Launcher:
         return next(p for p in self.processes() if p.env.get("PMLAUNCH_RANK") == str(number))
 
     def agent_of(self, rank):
-        return Process(int(self.rank(rank).status("PPid")))
+        return self.rank(rank).parent
 
 
 class Allocation:

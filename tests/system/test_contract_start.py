@@ -205,7 +205,7 @@ def test_an_interrupt_during_the_start_starts_nothing(cluster):
 def test_a_missing_agent_is_named_with_its_host(cluster):
     cluster.options += ["--set", "agent.send=never"]
     result = cluster.run(*TWO_BY_TWO, "--set", "agent.path=/absent/agent", "true")
-    result.failed(125, "cannot start the agent on n", "/absent/agent", "No such file")
+    result.failed(125, "cannot start the agent on n[1-2]", "/absent/agent", "No such file")
 
 
 def test_an_agent_of_another_version_is_refused(cluster, backend):

@@ -26,8 +26,12 @@ def test_every_setting_is_in_the_manual():
     core = re.search(
         r"config_keys\[\] = {(.*?)}", (SOURCE / "core/head/config.c").read_text(), re.S
     )
-    slurm = re.search(r"\.settings = (.*)", (SOURCE / "plugins/backend/slurm/slurm.c").read_text())
-    assert not strings_in(core[1] + slurm[1]) - quoted_in_manual("settings.md")
+    keys = strings_in(core[1])
+    for folder in (SOURCE / "plugins/backend").iterdir():
+        code = "".join(path.read_text() for path in folder.glob("*.c"))
+        keys |= set(re.findall(rf'"({folder.name}\.\w\w+)"', code))
+    assert {"nic", "ssh.client", "exec.command", "slurm.srun_args"} <= keys
+    assert not keys - quoted_in_manual("settings.md")
 
 
 def test_every_variable_that_does_not_travel_is_in_the_manual():

@@ -7,14 +7,8 @@ import pytest
 from harness import BUILD, PEERS, PMIX_PROBE, SOURCE, fields, output_of, peer_pmix_flags
 
 
-def install(folder):
-    """Returns the prefix."""
-    output_of("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", folder / "stage")
-    return next(folder.glob("stage/**/bin/pmlaunch")).parents[1]
-
-
-def test_an_installed_tree_can_be_moved_and_reads_its_own_site_settings(pm, tmp_path):
-    prefix = install(tmp_path).rename(tmp_path / "odd 'prefix' $x")
+def test_an_installed_tree_can_be_moved_and_reads_its_own_site_settings(pm, tmp_path, install):
+    prefix = install().rename(tmp_path / "odd 'prefix' $x")
     (tmp_path / "link").symlink_to(prefix / "bin/pmlaunch")
     pm.program = tmp_path / "link"
     result = pm.run("-np", "3", "--activate", "true", PMIX_PROBE).ok()
@@ -39,8 +33,8 @@ def test_the_agent_itself_links_neither_libpmix_nor_hwloc():
 
 
 @pytest.mark.peers
-def test_a_users_library_path_does_not_swap_the_installed_servers_libpmix(pm, tmp_path):
-    pm.program = install(tmp_path) / "bin/pmlaunch"
+def test_a_users_library_path_does_not_swap_the_installed_servers_libpmix(pm, install):
+    pm.program = install() / "bin/pmlaunch"
 
     def version(env):
         return pm.run("-v", "--set", "wireup.pmix=eager", "true", env=env).messages[-1]

@@ -61,6 +61,7 @@ def held(pm, allocate):
     return start
 
 
+@pytest.mark.root
 def test_strangers_before_the_first_client_do_not_even_load_libpmix(cluster):
     late = 'echo up; until test -e go; do sleep 0.02; done; exec "$0"'
     job = cluster.start("-np", "2", "--set", "wireup.pmix=lazy", *sh(late), PMIX_PROBE)
@@ -72,6 +73,7 @@ def test_strangers_before_the_first_client_do_not_even_load_libpmix(cluster):
         assert [fields(line)["sum"] for line in job.finish().ok().lines] == [3, 3]
 
 
+@pytest.mark.root
 def test_strangers_at_our_port_and_at_libpmixs_own(cluster):
     job = cluster.start("--nodes", "2", "--ppn", "2", PMIX_PROBE, "pause")
     assert job.read_lines(4) == ["connected"] * 4
@@ -120,6 +122,25 @@ def test_strangers_and_a_false_agent_at_the_call_back_port(pm, held):
         assert false_agent.returncode == 125 and b"cannot call pmlaunch back" in false_agent.stderr
         (pm.folder / "start").touch()
         assert [fields(line)["sum"] for line in job.finish().ok().lines] == [10] * 4
+
+
+@pytest.mark.cluster
+def test_strangers_at_the_port_of_the_network_test(pm, logins):
+    """n2's agent is stopped before it can answer, so n1's port stays open."""
+    hold = script(
+        pm.folder / "agent",
+        f'#!/bin/sh\n[ "$1$(hostname)" = --streamn2 ] || exec {pm.program}-agent "$@"\n'
+        f"cd {pm.folder}; {{ until test -e start; do sleep 0.02; done; cat; }} | "
+        f'{pm.program}-agent "$@"\n',
+    )
+    job = pm.start("--set", f"agent.path={hold}", "-H", "n1,n2", PMIX_PROBE)
+    (agent,) = wait_for(
+        lambda: [p for p in pm.processes("pmlaunch-agent") if listening_ports(p)], "the port"
+    )
+    (port,) = listening_ports(agent)
+    with pestered(agent, [port]):
+        (pm.folder / "start").touch()
+        assert [fields(line)["sum"] for line in job.finish().ok().lines] == [3, 3]
 
 
 def tap(listener, port, recording):

@@ -55,7 +55,9 @@ static void wake_core(void *arg)
     steps->core->wake(steps->core);
 }
 
-/* Returns whether the line tells of agents that have ended. */
+/* Returns whether the line tells of agents that have ended. Their reason leaves out the numbers
+ * of their tasks, so that the core can report hosts that ended alike together.
+ */
 static bool take_ending(struct step *step, const char *line)
 {
     const struct pmlaunch_core *core = step->steps->core;
@@ -71,8 +73,10 @@ static bool take_ending(struct step *step, const char *line)
 
     char *list = must(strndup(hosts, length - (hosts[length - 1] == '.')));
     const char *const *names = core->expand_hosts(core, list, "srun");
+    char *reason = format("srun:%s", strrchr(line, ':') + 1);
     for (; names && *names; names++)
-        end_agents(step, *names, line);
+        end_agents(step, *names, reason);
+    free(reason);
     free(list);
     core->start_timer(core, LAST_WORDS_SECONDS, wake_core, step->steps);
     return true;
@@ -90,8 +94,9 @@ static bool on_line(void *arg, int fd, const char *line)
     if (strstr(line, "lacks support for cpu binding"))
         return true;
     if (!take_ending(step, line)) {
+        const char *error = starts_with(line, "slurmstepd") ? strstr(line, "error: ") : NULL;
         free(step->last_words);
-        step->last_words = must(strdup(line));
+        step->last_words = must(strdup(error ? error + strlen("error: ") : line));
         core->waiting(core, line, false);
     }
     return false;

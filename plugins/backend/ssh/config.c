@@ -62,6 +62,17 @@ static void add_line(struct ssh_config *config, struct line line)
     config->lines[config->count++] = line;
 }
 
+/* OpenSSH takes ~ from $HOME in an Include, and from the account everywhere else. */
+static bool is_plain(const char *pattern, struct origin origin)
+{
+    const char *home = getenv("HOME");
+    bool is_at_home =
+        *pattern == '~' || (*pattern != '/' && strcmp(origin.folder, SYSTEM_FOLDER) != 0);
+
+    return !strpbrk(pattern, "%$") && (*pattern != '~' || pattern[1] == '/')
+           && !(is_at_home && home && strcmp(home, origin.home) != 0);
+}
+
 /* NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds it */
 
 static void include(struct ssh_config *config, const char *pattern, struct origin origin)
@@ -112,7 +123,7 @@ static void read_line(struct ssh_config *config, const char *text, char *place,
     } else if (strcasecmp(keyword, "Include") == 0) {
         for (size_t i = 1; i < line.words.count; i++) {
             const char *pattern = line.words.items[i];
-            if (strpbrk(pattern, "%$") || (*pattern == '~' && pattern[1] != '/'))
+            if (!is_plain(pattern, origin))
                 line.kind = UNREADABLE;
             else
                 include(config, pattern, origin);
