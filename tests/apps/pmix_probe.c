@@ -66,11 +66,12 @@ static size_t padding_length(void)
 
 static void put_padding(void)
 {
-    pmix_value_t value = {PMIX_STRING, {.string = calloc(padding_length() + 1, 1)}};
+    char *text = calloc(padding_length() + 1, 1);
 
-    memset(value.data.string, 'x', padding_length());
-    check(PMIx_Put(PMIX_GLOBAL, PADDING_KEY, &value), "PMIx_Put");
-    free(value.data.string);
+    memset(text, 'x', padding_length());
+    check(PMIx_Put(PMIX_GLOBAL, PADDING_KEY, &(pmix_value_t){PMIX_STRING, {.string = text}}),
+          "PMIx_Put");
+    free(text);
 }
 
 static void get_padding(const pmix_proc_t *from)
