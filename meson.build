@@ -100,5 +100,13 @@ endforeach
 
 subdir('plugins')
 install_headers('include/pmlaunch/backend.h', 'include/pmlaunch/core.h', subdir: 'pmlaunch')
+import('pkgconfig').generate(
+  name: 'pmlaunch',
+  description: 'Headers for pmlaunch plugins, which link no library',
+  variables: {'plugindir': '${prefix}' / private_dir / 'plugins'},
+  install_dir: get_option('libdir') / 'pkgconfig',
+)
 
+subdir('contrib')
+subdir('docs')
 subdir('tests')
