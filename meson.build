@@ -107,6 +107,13 @@ import('pkgconfig').generate(
   install_dir: get_option('libdir') / 'pkgconfig',
 )
 
+configure_file(
+  input: 'contrib/conformance',
+  output: 'pmlaunch-conformance',
+  copy: true,
+  install_dir: get_option('bindir'),
+)
+
 subdir('contrib')
 subdir('docs')
 subdir('tests')

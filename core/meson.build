@@ -9,8 +9,8 @@ common_sources = files(
 )
 
 head_sources = files(
-  'cli/envfile.c', 'cli/findings.c', 'cli/options.c', 'cli/parse.c', 'cli/preview.c',
-  'cli/render.c',
+  'cli/defaults.c', 'cli/envfile.c', 'cli/findings.c', 'cli/inventory.c', 'cli/options.c',
+  'cli/parse.c', 'cli/preview.c', 'cli/render.c',
   'head/backend.c', 'head/bootstrap.c', 'head/bundle.c', 'head/caller.c', 'head/checkup.c',
   'head/choose.c', 'head/collective.c', 'head/command.c', 'head/config.c', 'head/console.c',
   'head/fitting.c', 'head/input.c', 'head/install.c', 'head/job.c', 'head/launch.c', 'head/lines.c',
@@ -18,7 +18,7 @@ head_sources = files(
   'head/shares.c', 'head/signals.c', 'head/sink.c', 'head/stall.c', 'head/streams.c',
   'head/survey.c', 'head/verdict.c',
   'plan/bind.c', 'plan/hostfile.c', 'plan/hosts.c', 'plan/nic_filter.c', 'plan/plan.c',
-  'plan/ring.c',
+  'plan/ring.c', 'plan/scheduler.c',
 )
 
 agent_sources = files(

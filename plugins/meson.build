@@ -2,6 +2,8 @@
 
 plugin_common = declare_dependency(
   include_directories: [public_includes, include_directories('common')],
+  compile_args: '-DPMLAUNCH_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: dl,
   link_with: static_library(
     'plugin_common', 'common/children.c', 'common/words.c',
     include_directories: public_includes,
@@ -12,6 +14,7 @@ plugin_common = declare_dependency(
 backends = {
   'exec': files('backend/exec/exec.c'),
   'local': files('backend/local/local.c'),
+  'pmix': files('backend/pmix/pmix.c'),
   'slurm': files(
     'backend/slurm/allocation.c', 'backend/slurm/salloc.c', 'backend/slurm/slurm.c',
     'backend/slurm/srun.c', 'backend/slurm/steps.c',
@@ -22,9 +25,18 @@ backends = {
   ),
 }
 
+plugins = [executable(
+  'pmlaunch-pmix-tool',
+  'backend/pmix/tool/agents.c', 'backend/pmix/tool/main.c', 'backend/pmix/tool/server.c',
+  dependencies: [plugin_common, pmix, threads],
+  link_args: '-Wl,--disable-new-dtags',
+  install_rpath: pmix.get_variable(pkgconfig: 'libdir', default_value: ''),
+  install: true,
+  install_dir: private_dir / 'plugins',
+)]
+
 # libssh blocks in name lookups and ssh-agent, so each host gets a process. Without this program
 # the ssh backend uses the ssh command.
-plugins = []
 libssh = dependency('libssh', version: '>= 0.10', required: get_option('libssh'))
 if libssh.found()
   plugins += executable(
@@ -42,7 +54,7 @@ foreach name, sources : backends
   plugins += shared_module(
     'pmlaunch-backend-' + name, sources,
     name_prefix: '',
-    dependencies: [plugin_common, dl],
+    dependencies: plugin_common,
     gnu_symbol_visibility: 'hidden',
     install: true,
     install_dir: private_dir / 'plugins',

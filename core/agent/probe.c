@@ -154,15 +154,17 @@ static void hang_up(void *arg, int fd, struct cipher *cipher)
 }
 
 /* If no port can be opened, the neighbour's probe fails and says so. */
-static void describe(struct prober *prober, struct bytes key)
+static void describe(struct prober *prober, const struct message *ask)
 {
+    const struct port_range ports = {ask->probe.port, ask->probe.last_port};
+    struct bytes key = ask->probe.key;
     struct interfaces interfaces;
     struct error err = {0};
 
     if (key.size == SECRET_SIZE && !prober->listener) {
         memcpy(prober->own_key, key.data, SECRET_SIZE);
-        prober->listener =
-            listener_create(prober->loop, prober->own_key, MAX_ADDRESSES, hang_up, NULL, &err);
+        prober->listener = listener_create(prober->loop, ports, prober->own_key, MAX_ADDRESSES,
+                                           hang_up, NULL, &err);
     }
     interfaces_read(&interfaces, prober->link_address);
 
@@ -176,7 +178,7 @@ static void describe(struct prober *prober, struct bytes key)
 void prober_message(struct prober *prober, const struct message *message)
 {
     if (message->type == MSG_NETWORK_ASK)
-        describe(prober, message->probe.key);
+        describe(prober, message);
     else if (!prober->attempts && message->probe.key.size == SECRET_SIZE)
         probe(prober, message);
 }

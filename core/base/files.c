@@ -81,16 +81,36 @@ char *files_read_small(const char *path)
     return buf_take_string(&text);
 }
 
-bool files_is_exposed(const char *path)
+/* A sticky folder counts only with `even_sticky`. */
+static char *find_writable(const char *path, bool even_sticky)
 {
-    char *folder = xstrdup(path);
-    bool exposed = false;
+    char *place = xstrdup(path);
     struct stat info;
 
-    for (char *slash; !exposed && (slash = strrchr(folder, '/'));) {
+    for (char *slash = strchr(place, '\0'); slash; slash = strrchr(place, '/')) {
         *slash = '\0';
-        exposed = stat(*folder ? folder : "/", &info) == 0 && (info.st_mode & S_IWOTH);
+        if (stat(*place ? place : "/", &info) < 0 || !(info.st_mode & S_IWOTH))
+            continue;
+        if (even_sticky || !S_ISDIR(info.st_mode) || !(info.st_mode & S_ISVTX)) {
+            char *found = xstrdup(*place ? place : "/");
+            free(place);
+            return found;
+        }
     }
+    free(place);
+    return NULL;
+}
+
+char *files_open_to_all(const char *path)
+{
+    return find_writable(path, false);
+}
+
+bool files_is_exposed(const char *path)
+{
+    char *folder = find_writable(path, true);
+    bool exposed = folder;
+
     free(folder);
     return exposed;
 }

@@ -16,8 +16,13 @@ char *files_find_program(const char *name, const char *search_path, const char *
 /* The text of a small file, as in /sys; empty if it cannot be read. */
 char *files_read_small(const char *path);
 
-/* Whether it is beneath a folder in which anyone may create files, such as /tmp. */
+/* Whether anyone may write to it, or to a folder above it such as /tmp. */
 bool files_is_exposed(const char *path);
+
+/* The file or the nearest folder above it by which anyone could change it, or NULL. A sticky
+ * folder does not count.
+ */
+char *files_open_to_all(const char *path);
 
 /* Never follows a link or leaves the file system. */
 void files_remove_tree(const char *path);

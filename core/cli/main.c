@@ -1,7 +1,9 @@
 /* main.c - pmlaunch */
 #include "base/files.h"
 #include "build.h"
+#include "cli/defaults.h"
 #include "cli/findings.h"
+#include "cli/inventory.h"
 #include "cli/parse.h"
 #include "cli/preview.h"
 
@@ -11,9 +13,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Takes ownership of the text. */
+/* Takes ownership of the text. NULL stands for a failure to make it. */
 static int print(char *text, struct error *err)
 {
+    if (!text)
+        return -1;
+
     int failure = fd_write_all(STDOUT_FILENO, text, strlen(text)) < 0 ? errno : 0;
 
     free(text);
@@ -29,8 +34,12 @@ static int run(struct cli *cli, const char *const *args, struct error *err)
         return print(options_help(), err);
     if (cli->version)
         return print(xstrdup("pmlaunch " PMLAUNCH_VERSION "\n"), err);
-    if (config_load_settings(&cli->config, err) < 0)
+    if (config_load_settings(&cli->config, err) < 0 || defaults_apply(cli, err) < 0)
         return -1;
+    if (cli->list_plugins)
+        return print(inventory_plugins(&cli->config, cli->json, err), err);
+    if (cli->show_settings)
+        return print(inventory_settings(&cli->config, cli->json, err), err);
     for (size_t i = 0; i < cli->warnings.count && cli->config.level >= LEVEL_NOTICE; i++)
         fprintf(stderr, "pmlaunch: %s\n", cli->warnings.items[i]);
     if (cli->config.check)

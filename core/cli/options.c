@@ -54,26 +54,6 @@ TAKER(take_directory)
     return *value ? take_text(cli, option, value, err) : error_set(err, "the name is empty");
 }
 
-TAKER(take_setting)
-{
-    if (!*value)
-        return error_set(err, "the value is empty");
-    settings_set(cli->config.settings, option->setting, value, option->names[0]);
-    return 0;
-}
-
-TAKER(take_backend)
-{
-    cli->backend = value;
-    return take_setting(cli, option, value, err);
-}
-
-TAKER(take_remote_shell)
-{
-    cli->has_remote_shell = true;
-    return take_setting(cli, option, value, err);
-}
-
 TAKER(take_any_setting)
 {
     size_t length = strcspn(value, "=");
@@ -175,8 +155,8 @@ TAKER(take_quiet)
 
 /* clang-format off */
 const struct option options[] = {
-    {"Backend", {"--backend"}, "NAME", take_backend, .setting = "backend",
-     .help = "local, ssh, slurm, exec or a site's own; by default detected"},
+    {"Backend", {"--backend"}, "NAME", NULL, .setting = "backend",
+     .help = "local, ssh, slurm, pmix, exec or a site's own; by default detected"},
     {NULL, {"--backend-arg"}, "ARG", take_backend_arg,
      .help = "one argument for the backend, such as --partition=gpu"},
 
@@ -195,55 +175,59 @@ const struct option options[] = {
     {NULL, {"--exclude"}, "HOSTS", take_hosts, AT(config.excluded_hosts),
      .help = "leave these hosts out"},
 
-    {"Reaching hosts", {"--ssh-port"}, "PORT", take_port, AT(config.ssh_port),
+    {"Reaching hosts", {"--ssh-port"}, "PORT", take_port, AT(config.ssh_port), "ssh.port",
      .help = "the port of each host that states none"},
-    {NULL, {"--ssh-identity"}, "FILE", take_setting, .setting = "ssh.identity",
+    {NULL, {"--ssh-identity"}, "FILE", NULL, .setting = "ssh.identity",
      .help = "log in with this private key"},
-    {NULL, {"--ssh-host-keys"}, "strict|accept-new", take_setting, .setting = "ssh.host_keys",
+    {NULL, {"--ssh-host-keys"}, "strict|accept-new", NULL, .setting = "ssh.host_keys",
      .help = "whether to trust a host whose key is unknown (strict)"},
-    {NULL, {"--rsh"}, "'CMD {host}'", take_remote_shell, .setting = "exec.command",
+    {NULL, {"--rsh"}, "'CMD {host}'", NULL, .setting = "exec.command",
      .help = "reach hosts through CMD, such as kubectl exec -i {host} --"},
-    {NULL, {"--nic"}, "NAME|SUBNET,...", take_setting, .setting = "nic",
+    {NULL, {"--nic"}, "NAME|SUBNET,...", NULL, .setting = "nic",
      .help = "the network between the ranks; by default the best that works"},
 
     {"Placement", {"--oversubscribe", "-oversubscribe"}, NULL, take_flag,
-     AT(config.placement.oversubscribe), .help = "allow more ranks than slots"},
+     AT(config.placement.oversubscribe), "oversubscribe", .help = "allow more ranks than slots"},
     {NULL, {"--cpus-per-rank"}, "N", take_count, AT(config.placement.cpus_per_rank),
      .help = "bind each rank to N CPUs"},
-    {NULL, {"--bind-to", "-bind-to"}, "none", take_binding,
+    {NULL, {"--bind-to", "-bind-to"}, "none", take_binding, .setting = "bind_to",
      .help = "do not bind ranks"},
 
     {"Environment", {"-x"}, "NAME[=VALUE]", take_export,
      .help = "set a variable, or pass one on"},
     {NULL, {"--env-file"}, "FILE", take_env_file,
      .help = "set the variables in FILE"},
-    {NULL, {"--env-none"}, NULL, take_flag, AT(config.env_none),
+    {NULL, {"--env-none"}, NULL, take_flag, AT(config.env_none), "env.none",
      .help = "do not pass on the caller's environment"},
     {NULL, {"--wdir", "-wdir"}, "DIR", take_directory, AT(config.directory),
      .help = "run in DIR"},
-    {NULL, {"--activate"}, "CODE", take_text, AT(config.activate),
+    {NULL, {"--activate"}, "CODE", take_text, AT(config.activate), "activate",
      .help = "run shell code once on each host; ranks get its environment"},
     {NULL, {"--shell"}, NULL, take_flag, AT(config.use_shell),
      .help = "the command is one shell line"},
 
-    {"Streams", {"--tag-output", "-tag-output"}, NULL, take_flag, AT(config.tag_output),
+    {"Streams", {"--tag-output", "-tag-output"}, NULL, take_flag, AT(config.tag_output), "tag_output",
      .help = "put [RANK] before each line"},
-    {NULL, {"--stdin", "-stdin"}, "RANK|all|none", take_stdin,
+    {NULL, {"--stdin", "-stdin"}, "RANK|all|none", take_stdin, .setting = "stdin",
      .help = "who gets standard input (0)"},
 
-    {"Failure", {"--timeout", "-timeout"}, "TIME", take_time, AT(config.timeout),
+    {"Failure", {"--timeout", "-timeout"}, "TIME", take_time, AT(config.timeout), "timeout",
      .help = "stop the job after it has run this long"},
-    {NULL, {"--start-timeout"}, "TIME", take_setting, .setting = "start_timeout",
+    {NULL, {"--start-timeout"}, "TIME", NULL, .setting = "start_timeout",
      .help = "give up on a start that makes no progress (300s)"},
-    {NULL, {"--grace"}, "TIME", take_setting, .setting = "grace",
+    {NULL, {"--grace"}, "TIME", NULL, .setting = "grace",
      .help = "wait this long before KILL (5s; 30s after a TERM)"},
 
     {"Other", {"--dry-run"}, NULL, take_flag, AT(config.dry_run),
      .help = "show the plan, and run nothing"},
     {NULL, {"--check"}, NULL, take_flag, AT(config.check),
      .help = "show each host's state and problems, and run no program"},
+    {NULL, {"--list-plugins"}, NULL, take_flag, AT(list_plugins),
+     .help = "show the plugins, and why any cannot be loaded"},
+    {NULL, {"--show-settings"}, NULL, take_flag, AT(show_settings),
+     .help = "show the settings in force, and where each was set"},
     {NULL, {"--json"}, NULL, take_flag, AT(json),
-     .help = "show either as JSON"},
+     .help = "show any of those four as JSON"},
     {NULL, {"--set"}, "KEY=VALUE", take_any_setting,
      .help = "override a setting"},
     {NULL, {"-v", "--verbose"}, NULL, take_verbose,

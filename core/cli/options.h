@@ -8,9 +8,7 @@ struct cli {
     struct config config;
     struct strv exports; /* from -x, which beats --env-file wherever it stands */
     struct strv warnings;
-    const char *backend; /* from --backend, or NULL */
-    bool has_remote_shell;
-    bool json, help, version;
+    bool list_plugins, show_settings, json, help, version;
 };
 
 struct option {
@@ -18,8 +16,12 @@ struct option {
     const char *names[4]; /* the first is the usual one; ended by NULL */
     const char *value;    /* its name in the help; NULL for a flag */
     int (*take)(struct cli *cli, const struct option *option, const char *value, struct error *err);
-    size_t field;        /* the offset in `struct cli`, for takers that serve several options */
-    const char *setting; /* the key, for an option that stands for one */
+    size_t field; /* the offset in `struct cli`, for takers that serve several options */
+
+    /* The key, for an option that stands for one. Its `take`, if any, is then called just once,
+     * with the value in force.
+     */
+    const char *setting;
     const char *help;
 };
 

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define VIEWS "--dry-run, --check, --list-plugins or --show-settings"
+
 static const struct {
     const char *name, *why;
 } refused[] = {
@@ -51,6 +53,28 @@ static int explain_unknown(const char *name, struct error *err)
     return -1;
 }
 
+static bool was_given(const struct cli *cli, const char *key, const char *name)
+{
+    const char *origin = settings_origin(cli->config.settings, key);
+
+    return origin && strcmp(origin, name) == 0;
+}
+
+/* A second piece of code would silently undo the first. */
+static int record(struct cli *cli, const struct option *option, const char *value,
+                  struct error *err)
+{
+    bool is_code = option->value && strcmp(option->value, "CODE") == 0;
+
+    if (is_code && was_given(cli, option->setting, option->names[0]))
+        return error_set(err, "it can be given only once");
+    if (option->value && !is_code && !*value)
+        return error_set(err, "the value is empty");
+    settings_set(cli->config.settings, option->setting, option->value ? value : "yes",
+                 option->names[0]);
+    return 0;
+}
+
 /* Returns how many arguments it used. */
 static int take_named(struct cli *cli, const char *name, const char *attached, const char *next,
                       struct error *err)
@@ -63,7 +87,7 @@ static int take_named(struct cli *cli, const char *name, const char *attached, c
         return error_set(err, "%s takes no value", name);
     if (option->value && !attached && !next)
         return error_set(err, "%s needs a value: %s %s", name, name, option->value);
-    if (option->take(cli, option, attached ? attached : next, err) < 0)
+    if ((option->setting ? record : option->take)(cli, option, attached ? attached : next, err) < 0)
         return error_prefix(err, "%s", name);
     return option->value && !attached ? 2 : 1;
 }
@@ -82,7 +106,7 @@ static int take_command(struct cli *cli, const char *const *args, bool literal, 
 {
     struct strv *argv = &cli->config.argv;
 
-    if (!args[0] && cli->config.check)
+    if (!args[0] && (cli->config.check || cli->list_plugins || cli->show_settings))
         return 0;
     if (!args[0] || !*args[0])
         return error_set(err, "no program to run; see pmlaunch --help");
@@ -102,14 +126,17 @@ static int take_command(struct cli *cli, const char *const *args, bool literal, 
 static int reconcile(const struct cli *cli, struct error *err)
 {
     const struct config *config = &cli->config;
+    const char *backend = settings_get(config->settings, "backend");
+    bool has_remote_shell = was_given(cli, "exec.command", "--rsh");
+    int views = config->dry_run + config->check + cli->list_plugins + cli->show_settings;
 
-    if (cli->json && !config->dry_run && !config->check)
-        return error_set(err, "--json needs --dry-run or --check");
-    if (config->dry_run && config->check)
-        return error_set(err, "choose one of --dry-run and --check");
-    if (cli->has_remote_shell && cli->backend && strcmp(cli->backend, "exec") != 0)
-        return error_set(err, "--rsh selects the backend exec, not %s", cli->backend);
-    if (cli->has_remote_shell)
+    if (cli->json && !views)
+        return error_set(err, "--json needs " VIEWS);
+    if (views > 1)
+        return error_set(err, "choose one of " VIEWS);
+    if (has_remote_shell && backend && strcmp(backend, "exec") != 0)
+        return error_set(err, "--rsh selects the backend exec, not %s", backend);
+    if (has_remote_shell)
         settings_set(config->settings, "backend", "exec", "--rsh");
     return placement_check(&config->placement, err);
 }

@@ -13,20 +13,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void note_environment(struct caller_state *caller)
+static void note_environment(struct caller_state *caller, const struct config *config)
 {
     bool in_step = getenv("SLURM_STEP_ID");
     bool in_rank = getenv("PMLAUNCH_RANK");
 
     for (const char *const *entry = env_of_process(); *entry; entry++) {
         enum envkind kind = envkind_of(*entry);
-        if (!strchr(*entry, '=') || (in_rank && env_was_tuned(env_of_process(), *entry)))
+        if (!strchr(*entry, '=') || (in_rank && env_was_tuned(env_of_process(), *entry))
+            || env_name_matches(*entry, strv_array(&config->dropped_env)))
             continue;
         if (kind == ENVKIND_ORDINARY || (kind == ENVKIND_SHAPE && !in_step))
             strv_add(&caller->env, *entry);
         else if (kind == ENVKIND_ACCOUNT)
             strv_add(&caller->account_env, *entry);
     }
+    for (const char *const *entry = strv_array(&config->default_env); *entry; entry++)
+        if (!env_get(strv_array(&caller->env), *entry))
+            strv_add(&caller->env, *entry);
 }
 
 /* Python ignores PIPE and XFSZ for itself, and a rank that it starts should not. */
@@ -84,11 +88,11 @@ static char *resolve_directory(const char *wanted, struct error *err)
     return path;
 }
 
-int caller_note(struct caller_state *caller, const char *directory, struct error *err)
+int caller_note(struct caller_state *caller, const struct config *config, struct error *err)
 {
-    note_environment(caller);
+    note_environment(caller, config);
     note_process(&caller->share);
-    caller->directory = resolve_directory(directory, err);
+    caller->directory = resolve_directory(config->directory, err);
     return caller->directory ? 0 : -1;
 }
 

@@ -1,8 +1,7 @@
 /* caller.h - what ranks inherit from whoever ran pmlaunch, noted before we change any of it */
 #pragma once
 
-#include "base/error.h"
-#include "base/strv.h"
+#include "head/config.h"
 #include "link/message.h"
 
 struct caller_state {
@@ -12,8 +11,7 @@ struct caller_state {
     struct job_share share; /* only its umask, signals, limits and terminal are set */
 };
 
-/* `directory` is --wdir, or NULL. */
-int caller_note(struct caller_state *caller, const char *directory, struct error *err);
+int caller_note(struct caller_state *caller, const struct config *config, struct error *err);
 void caller_clear(struct caller_state *caller);
 
 bool caller_ignores(const struct caller_state *caller, int signal_number);

@@ -2,7 +2,7 @@
 #include "head/choose.h"
 
 #include "head/backend.h"
-#include "head/plugin.h"
+#include "head/roster.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +29,31 @@ static struct pmlaunch_request request_from(const struct config *config)
     };
 }
 
-/* The keys of a plugin that we did not load are its own business. */
+int choose_check_all_keys(const struct settings *settings, const struct plugin_index *index,
+                          struct strv *keys, struct error *err)
+{
+    struct strv broken = {0};
+
+    strv_add_all(keys, config_keys);
+    for (size_t i = 0; i < index->names.count; i++) {
+        struct pmlaunch_backend table;
+        struct error ignored = {0};
+        if (plugin_is_hidden(index, i))
+            continue;
+        if (plugin_load_at(index, i, &table, &ignored) < 0)
+            strv_add(&broken, index->names.items[i]);
+        else if (table.settings)
+            strv_add_all(keys, table.settings);
+        error_clear(&ignored);
+    }
+    int result = settings_check(settings, strv_array(keys), strv_array(&broken), err);
+    strv_clear(&broken);
+    return result;
+}
+
+/* The keys of a plugin that we did not load are its own business, until a key is unknown: the
+ * nearest may be one of them.
+ */
 static int check_keys(const struct settings *settings, const struct plugin_index *index,
                       const struct pmlaunch_backend *table, struct error *err)
 {
@@ -45,20 +69,45 @@ static int check_keys(const struct settings *settings, const struct plugin_index
 
     int result = settings_check(settings, strv_array(&known), strv_array(&others), err);
     strv_clear(&known);
+    if (result < 0)
+        choose_check_all_keys(settings, index, &known, err);
+    strv_clear(&known);
     strv_clear(&others);
     return result;
 }
 
-int choose_backend(struct choice *choice, const struct config *config, struct error *err)
+/* A backend that was named gets them only if it leaves this machine. */
+static bool wants_schedulers_hosts(const struct pmlaunch_backend *table, bool is_named)
+{
+    return !table->hosts && (!is_named || table->bare_hosts || table->host_variable);
+}
+
+static int load(struct choice *choice, struct config *config, const struct plugin_index *index,
+                struct error *err)
 {
     const char *name = settings_get(config->settings, "backend");
-    struct plugin_index index = {0};
 
     choice->request = request_from(config);
+    if (plugin_load_backend(index, name, &choice->request, &choice->table, err) < 0)
+        return -1;
+    if (config->hosts.count || !wants_schedulers_hosts(&choice->table, name))
+        return 0;
+    if (roster_ask_scheduler(config, err) < 0)
+        return -1;
+    if (!config->hosts.count)
+        return 0;
+    choice_clear(choice);
+    choice->request = request_from(config);
+    return plugin_load_backend(index, name, &choice->request, &choice->table, err);
+}
 
+int choose_backend(struct choice *choice, struct config *config, struct error *err)
+{
+    struct plugin_index index = {0};
     bool chosen = plugin_index_build(&index, config->settings, err) == 0
-                  && plugin_load_backend(&index, name, &choice->request, &choice->table, err) == 0
+                  && load(choice, config, &index, err) == 0
                   && check_keys(config->settings, &index, &choice->table, err) == 0;
+
     plugin_index_clear(&index);
     return chosen ? 0 : -1;
 }

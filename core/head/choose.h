@@ -2,8 +2,7 @@
 #pragma once
 
 #include "head/config.h"
-
-#include <pmlaunch/backend.h>
+#include "head/plugin.h"
 
 /* It borrows from the config. */
 struct choice {
@@ -11,6 +10,12 @@ struct choice {
     struct pmlaunch_request request;
 };
 
-/* Also checks the settings' keys, which are known only once the plugin is. */
-int choose_backend(struct choice *choice, const struct config *config, struct error *err);
+/* Also checks the settings' keys, which are known only once the plugin is, and gives the config
+ * the hosts of a scheduler that has no backend.
+ */
+int choose_backend(struct choice *choice, struct config *config, struct error *err);
 void choice_clear(struct choice *choice);
+
+/* Check against the keys of the core and of every plugin that loads, and add those to `keys`. */
+int choose_check_all_keys(const struct settings *settings, const struct plugin_index *index,
+                          struct strv *keys, struct error *err);

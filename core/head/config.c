@@ -2,16 +2,20 @@
 #include "head/config.h"
 
 #include "base/env.h"
+#include "base/text.h"
 #include "build.h"
 #include "head/install.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_GRACE_SECONDS (30 * 24 * 3600.0)
 
 const char *const config_keys[] = {
-    "agent.cache", "agent.path", "agent.send",    "backend",     "grace", "nic",
-    "plugin.path", "shell",      "start_timeout", "wireup.pmix", NULL,
+    "activate",      "agent.cache",   "agent.path",  "agent.send", "backend",     "bind_to",
+    "env.defaults",  "env.drop",      "env.none",    "env.pass",   "exclude",     "grace",
+    "nic",           "oversubscribe", "plugin.path", "port_range", "shell",       "ssh.port",
+    "start_timeout", "stdin",         "tag_output",  "timeout",    "wireup.pmix", NULL,
 };
 
 void config_init(struct config *config)
@@ -33,6 +37,8 @@ void config_clear(struct config *config)
     hosts_clear(&config->excluded_hosts);
     hosts_clear(&config->listed_hosts);
     strv_clear(&config->user_env);
+    strv_clear(&config->default_env);
+    strv_clear(&config->dropped_env);
     free(config->own_agent);
     nic_filter_clear(&config->nic);
     settings_destroy(config->settings);
@@ -63,6 +69,28 @@ static int read_nic(struct config *config, struct error *err)
     return 0;
 }
 
+static int read_ports(struct config *config, struct error *err)
+{
+    const char *text = settings_get(config->settings, "port_range");
+    struct port_range *ports = &config->ports;
+
+    if (!text)
+        return 0;
+
+    char *first = xstrdup(text);
+    char *last = strchrnul(first, '-');
+    if (*last)
+        *last++ = '\0';
+
+    bool is_range =
+        text_to_number(text_trim(first), 1, UINT16_MAX, &ports->first, err) == 0
+        && text_to_number(text_trim(last), ports->first, UINT16_MAX, &ports->last, err) == 0;
+    free(first);
+    return is_range ? 0
+                    : error_set(err, "%s: '%s' is not a range of ports like 50000-50100",
+                                settings_origin(config->settings, "port_range"), text);
+}
+
 int config_load_settings(struct config *config, struct error *err)
 {
     static const char *const pmix_modes[] = {
@@ -76,7 +104,8 @@ int config_load_settings(struct config *config, struct error *err)
     if (result < 0 || settings_get_seconds(settings, "grace", &grace, err) < 0
         || settings_get_seconds(settings, "start_timeout", &config->start_timeout, err) < 0
         || settings_get_choice(settings, "wireup.pmix", pmix_modes, &config->pmix_mode, err) < 0
-        || read_agent_source(config, err) < 0 || read_nic(config, err) < 0)
+        || read_agent_source(config, err) < 0 || read_nic(config, err) < 0
+        || read_ports(config, err) < 0)
         return -1;
     if (grace > MAX_GRACE_SECONDS)
         return error_set(err, "a grace of %g s is more than 30 days", grace);

@@ -5,6 +5,7 @@
 #include "head/bootstrap.h"
 #include "head/console.h"
 #include "head/settings.h"
+#include "link/net.h"
 #include "plan/nic_filter.h"
 #include "plan/plan.h"
 
@@ -41,6 +42,9 @@ struct config {
     struct agent_source agent;
     char *own_agent;
     struct nic_filter nic;
+    struct port_range ports;
+    struct strv default_env; /* for names that the caller has not set */
+    struct strv dropped_env; /* patterns */
 };
 
 /* The keys that the core reads, ended by NULL. */

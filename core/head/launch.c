@@ -243,7 +243,7 @@ static int begin(struct launch *launch)
     launch->deadline = timer_new(launch->loop, wake, launch);
     if ((config->hosts_command && run_hosts_command(launch) < 0)
         || roster_settle(launch->config, &launch->failure) < 0
-        || choose_backend(&launch->choice, config, &launch->failure) < 0)
+        || choose_backend(&launch->choice, launch->config, &launch->failure) < 0)
         return -1;
     console_say(launch->console, LEVEL_DETAIL, "using the backend %s", launch->choice.table.name);
     launch->backend =
@@ -327,10 +327,11 @@ static int start_pool(struct launch *launch)
     strv_add_all(&env, strv_array(&launch->caller.account_env));
     launch->survey = survey_create(launch->loop, launch->stall, plan, &launch->failure);
     stall_restart(launch->stall);
-    launch->pool = pool_create(&(struct pool_setup){launch->loop, launch->backend, hosts,
-                                                    plan->host_count, &launch->config->agent,
-                                                    strv_array(&env), &handler, launch},
-                               &launch->failure);
+    launch->pool =
+        pool_create(&(struct pool_setup){launch->loop, launch->backend, hosts, plan->host_count,
+                                         &launch->config->agent, strv_array(&env),
+                                         launch->config->ports, &handler, launch},
+                    &launch->failure);
     free(hosts);
     strv_clear(&env);
     survey_await_greetings(launch->survey, launch->pool);
@@ -357,7 +358,7 @@ static int choose_network(struct launch *launch)
         && !config->check)
         return 0;
 
-    char *warning = network_choose(launch->survey, plan, &config->nic);
+    char *warning = network_choose(launch->survey, plan, &config->nic, config->ports);
     int result = end_round(launch);
     if (warning && launch->checkup)
         launch->checkup->network_problem = xstrdup(warning);
@@ -383,7 +384,7 @@ static struct job_share share_of(const struct launch *launch)
     share.activate = config->activate;
     share.directory = launch->caller.directory;
     share.inherit = !config->env_none;
-    share.caller_env = config->env_none ? NULL : strv_array(&launch->caller.env);
+    share.caller_env = strv_array(config->env_none ? &config->default_env : &launch->caller.env);
     share.scheduled = news->has_exported;
     share.exported_env = strv_array(&news->exported_env);
     share.user_env = strv_array(&config->user_env);
@@ -487,7 +488,11 @@ static void dismiss_hosts(struct launch *launch)
         pool_close(launch->pool);
         if (!await(launch, agents_are_gone, all_listen ? EXIT_SECONDS : 0)) {
             backend_kill_agents(launch->backend);
-            await(launch, agents_are_gone, EXIT_SECONDS);
+            if (!await(launch, agents_are_gone, EXIT_SECONDS))
+                console_say(launch->console, LEVEL_ERROR,
+                            "the backend %s did not report the end of every agent that it was told "
+                            "to kill; check that it has left nothing",
+                            launch->choice.table.name);
         }
     }
     backend_release(launch->backend);
@@ -544,8 +549,7 @@ int launch_run(struct config *config, preview_fn *show, struct error *err)
     struct launch launch = {.config = config};
     int status = -1;
 
-    if (caller_note(&launch.caller, config->directory, err) == 0
-        && (launch.loop = loop_create(err))) {
+    if (caller_note(&launch.caller, config, err) == 0 && (launch.loop = loop_create(err))) {
         run_phases(&launch, show);
         status = end(&launch);
     }

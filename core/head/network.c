@@ -24,6 +24,7 @@ struct study {
     struct survey *survey;
     struct plan *plan;
     const struct nic_filter *filter;
+    struct port_range ports;
     struct site *sites; /* by host */
     struct machine *machines;
     size_t *speakers; /* by machine */
@@ -51,6 +52,8 @@ static bool ask_for_interfaces(void *arg, size_t host, struct message *message)
 
     randombytes_buf(site->key, sizeof(site->key));
     message->type = MSG_NETWORK_ASK;
+    message->probe.port = study->ports.first;
+    message->probe.last_port = study->ports.last;
     message->probe.key = (struct bytes){(const char *)site->key, will_probe ? SECRET_SIZE : 0};
     return true;
 }
@@ -197,7 +200,9 @@ static char *warn_of(const struct study *study, enum ring_verdict verdict)
                        "connect. --check shows each host's interfaces",
                        fallback);
 
-    const char *failures = study->sites[study->speakers[first]].failures;
+    const char *failures = study->machines[next_of(study, first)].network->port
+                               ? study->sites[study->speakers[first]].failures
+                               : "it has no free port; widen port_range";
     char *others = xformat(", and it is the same for %zu more", blocked - 1);
     char *text = xformat("%s cannot reach %s (%s)%s; going by %s, but ranks may not connect. Is a "
                          "firewall in the way?",
@@ -295,7 +300,8 @@ static char *decide(struct study *study)
     return probing ? warn_of(study, verdict) : NULL;
 }
 
-char *network_choose(struct survey *survey, struct plan *plan, const struct nic_filter *filter)
+char *network_choose(struct survey *survey, struct plan *plan, const struct nic_filter *filter,
+                     struct port_range ports)
 {
     static const struct question interfaces = {"the network interfaces of", ask_for_interfaces,
                                                take_interfaces};
@@ -303,6 +309,7 @@ char *network_choose(struct survey *survey, struct plan *plan, const struct nic_
         .survey = survey,
         .plan = plan,
         .filter = filter,
+        .ports = ports,
         .sites = xcalloc(plan->host_count, sizeof(*study.sites)),
         .machines = xcalloc(plan->host_count, sizeof(*study.machines)),
         .speakers = xcalloc(plan->host_count, sizeof(*study.speakers)),

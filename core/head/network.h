@@ -2,9 +2,11 @@
 #pragma once
 
 #include "head/survey.h"
+#include "link/net.h"
 #include "plan/nic_filter.h"
 
 /* Hosts that the filter leaves no interface are set aside. Returns a warning for the caller to
  * free, or NULL.
  */
-char *network_choose(struct survey *survey, struct plan *plan, const struct nic_filter *filter);
+char *network_choose(struct survey *survey, struct plan *plan, const struct nic_filter *filter,
+                     struct port_range ports);

@@ -1,6 +1,7 @@
 /* plugin.c - find and load backend plugins */
 #include "head/plugin.h"
 
+#include "base/files.h"
 #include "base/module.h"
 #include "head/install.h"
 
@@ -48,11 +49,8 @@ static void scan_folder(struct plugin_index *index, const char *folder)
         const char *file = entries[i]->d_name;
         char *name =
             xstrndup(file + strlen(FILE_PREFIX), strlen(file) - strlen(FILE_PREFIX FILE_SUFFIX));
-        if (find_name(index, name) < 0) {
-            strv_add(&index->names, name);
-            strv_add_owned(&index->paths, xformat("%s/%s", folder, file));
-        }
-        free(name);
+        strv_add_owned(&index->names, name);
+        strv_add_owned(&index->paths, xformat("%s/%s", folder, file));
         free(entries[i]);
     }
     free(entries);
@@ -100,13 +98,36 @@ static int check_table(const struct pmlaunch_backend *table, const char *name, c
     return 0;
 }
 
-static int load(const struct plugin_index *index, size_t i, struct pmlaunch_backend *table,
-                struct error *err)
+static int check_writers(const char *path, struct error *err)
+{
+    char *real = realpath(path, NULL);
+    char *open = files_open_to_all(path);
+
+    if (!open && real)
+        open = files_open_to_all(real);
+
+    int result = open ? error_set(err, "anyone can write to %s; run chmod o-w on it", open) : 0;
+    free(real);
+    free(open);
+    return result;
+}
+
+bool plugin_is_hidden(const struct plugin_index *index, size_t i)
+{
+    return find_name(index, index->names.items[i]) != (ssize_t)i;
+}
+
+int plugin_load_at(const struct plugin_index *index, size_t i, struct pmlaunch_backend *table,
+                   struct error *err)
 {
     const char *name = index->names.items[i];
     const char *path = index->paths.items[i];
-    const void *theirs = module_load(path, "pmlaunch_backend", err);
 
+    if (plugin_is_hidden(index, i))
+        return error_set(err, "it is hidden by %s", index->paths.items[find_name(index, name)]);
+
+    const void *theirs =
+        check_writers(path, err) < 0 ? NULL : module_load(path, "pmlaunch_backend", err);
     if (theirs)
         plugin_copy_sized(table, sizeof(*table), theirs);
     if (!theirs || check_table(table, name, path, err) < 0)
@@ -122,7 +143,9 @@ static int detect(const struct plugin_index *index, const struct pmlaunch_reques
 
     for (size_t i = 0; i < index->names.count; i++) {
         struct pmlaunch_backend candidate;
-        if (load(index, i, &candidate, err) < 0)
+        if (plugin_is_hidden(index, i))
+            continue;
+        if (plugin_load_at(index, i, &candidate, err) < 0)
             return error_set(err, "%s; mend it, or choose another with --backend", err->text);
 
         int claim = candidate.detect ? candidate.detect(request) : 0;
@@ -136,9 +159,15 @@ static int detect(const struct plugin_index *index, const struct pmlaunch_reques
 
 static int explain_absence(const struct plugin_index *index, const char *name, struct error *err)
 {
-    char *folders = strv_join(&index->folders, ":");
-    char *names = strv_join(&index->names, ", ");
+    struct strv offered = {0};
 
+    for (size_t i = 0; i < index->names.count; i++)
+        if (!plugin_is_hidden(index, i))
+            strv_add(&offered, index->names.items[i]);
+
+    char *folders = strv_join(&index->folders, ":");
+    char *names = strv_join(&offered, ", ");
+    strv_clear(&offered);
     if (!*names)
         (void)error_set(err, "there is no backend plugin in %s; reinstall pmlaunch", folders);
     else if (name)
@@ -160,7 +189,8 @@ int plugin_load_backend(const struct plugin_index *index, const char *name,
 {
     if (name) {
         ssize_t i = find_name(index, name);
-        return i < 0 ? explain_absence(index, name, err) : load(index, (size_t)i, table, err);
+        return i < 0 ? explain_absence(index, name, err)
+                     : plugin_load_at(index, (size_t)i, table, err);
     }
     int found = detect(index, request, table, err);
     return found < 0 ? -1 : found ? 0 : explain_absence(index, NULL, err);

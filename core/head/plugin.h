@@ -6,7 +6,7 @@
 
 #include <pmlaunch/backend.h>
 
-/* The backends on offer. Where folders share a name, the first has it. */
+/* The backends on offer. Where folders share a name, the first hides the others. */
 struct plugin_index {
     struct strv folders, names, paths;
 };
@@ -16,7 +16,13 @@ int plugin_index_build(struct plugin_index *index, const struct settings *settin
                        struct error *err);
 void plugin_index_clear(struct plugin_index *index);
 
-/* Fill in a table of our own size, whatever the plugin's is. With no name, load them all and
+bool plugin_is_hidden(const struct plugin_index *index, size_t i);
+
+/* Fill in a table of our own size, whatever the plugin's is. */
+int plugin_load_at(const struct plugin_index *index, size_t i, struct pmlaunch_backend *table,
+                   struct error *err);
+
+/* The same, by name. With none, load them all and
  * take the one that claims the request most strongly.
  */
 int plugin_load_backend(const struct plugin_index *index, const char *name,

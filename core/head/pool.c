@@ -263,8 +263,8 @@ static int open_call_back(struct pool *pool, struct strv *argv, const char *host
     struct strv addresses = {0};
 
     randombytes_buf(pool->secret, sizeof(pool->secret));
-    pool->listener = listener_create(pool->setup.loop, pool->secret, pool->setup.host_count,
-                                     on_call_back, pool, err);
+    pool->listener = listener_create(pool->setup.loop, pool->setup.ports, pool->secret,
+                                     pool->setup.host_count, on_call_back, pool, err);
     if (!pool->listener)
         return -1;
     net_own_addresses(&addresses);

@@ -3,6 +3,7 @@
 
 #include "head/backend.h"
 #include "head/bootstrap.h"
+#include "link/net.h"
 
 struct pool;
 
@@ -34,6 +35,7 @@ struct pool_setup {
     size_t host_count;
     const struct agent_source *agent;
     const char *const *env;
+    struct port_range ports;
     const struct pool_handler *handler;
     void *arg;
 };

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/textfile.h"
 #include "plan/hostfile.h"
+#include "plan/scheduler.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -137,4 +138,10 @@ int roster_settle(struct config *config, struct error *err)
         if (!hosts->items[i]->port)
             hosts->items[i]->port = config->ssh_port;
     return hosts_exclude(hosts, &config->excluded_hosts, err);
+}
+
+int roster_ask_scheduler(struct config *config, struct error *err)
+{
+    return scheduler_hosts(env_of_process(), &config->hosts, err) < 0 ? -1
+                                                                      : roster_settle(config, err);
 }

@@ -18,3 +18,6 @@ void roster_command_destroy(struct roster_command *command);
 
 /* Leave in `config->hosts` what all the options about hosts come to. */
 int roster_settle(struct config *config, struct error *err);
+
+/* For a config with no hosts: take those of a PBS, LSF or Grid Engine job that we are in. */
+int roster_ask_scheduler(struct config *config, struct error *err);

@@ -22,6 +22,7 @@ struct setting {
 
 struct settings {
     STAILQ_HEAD(, setting) all; /* strongest first */
+    struct strv files;
 };
 
 struct settings *settings_create(void)
@@ -43,6 +44,7 @@ void settings_destroy(struct settings *settings)
         free(each->origin);
         free(each);
     }
+    strv_clear(&settings->files);
     free(settings);
 }
 
@@ -74,14 +76,21 @@ static bool is_key(const char *key, const char *other)
     return key_starts_with(key, other) && !key[strlen(other)];
 }
 
-static const struct setting *find(const struct settings *settings, const char *key)
+static const struct setting *find_even_empty(const struct settings *settings, const char *key)
 {
     const struct setting *setting;
 
     for (setting = STAILQ_FIRST(&settings->all); setting; setting = STAILQ_NEXT(setting, entry))
         if (is_key(setting->key, key))
-            return *setting->value ? setting : NULL;
-    return NULL;
+            break;
+    return setting;
+}
+
+static const struct setting *find(const struct settings *settings, const char *key)
+{
+    const struct setting *setting = find_even_empty(settings, key);
+
+    return setting && *setting->value ? setting : NULL;
 }
 
 /* ---- Sources ---- */
@@ -89,24 +98,55 @@ static const struct setting *find(const struct settings *settings, const char *k
 struct file_reader {
     struct settings *settings;
     const char *path, *rest;
+    char *value; /* of the line that inih is reading */
     int line, too_long;
 };
 
-/* inih would take an indented line for a continuation, and split a long one in two. */
+static size_t length_before_comment(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (strchr("#;", text[i]) && (i == 0 || isblank((unsigned char)text[i - 1])))
+            return i;
+    return length;
+}
+
+/* Quotes around the whole value protect what would start a comment. */
+static char *value_of(const char *text, size_t length)
+{
+    char *copy = xstrndup(text, length);
+    char *start = text_trim(copy);
+    char *close = *start && strchr("\"'", *start) ? strchr(start + 1, *start) : NULL;
+    const char *after = close ? close + 1 + strspn(close + 1, " \t") : NULL;
+    bool is_quoted = close && (!*after || strchr("#;", *after));
+
+    start[is_quoted ? (size_t)(close - start) : length_before_comment(start, strlen(start))] = '\0';
+
+    char *value = xstrdup(is_quoted ? start + 1 : text_trim(start));
+    free(copy);
+    return value;
+}
+
+/* inih would take an indented line for a continuation, and split a long one in two. So it gets
+ * each line without its indent and its value.
+ */
 static char *next_line(char *buffer, int size, void *arg)
 {
     struct file_reader *reader = arg;
     const char *line = reader->rest + strspn(reader->rest, " \t");
-    size_t length = strcspn(line, "\n");
+    size_t whole = strcspn(line, "\n");
+    size_t length = length_before_comment(line, whole);
+    size_t name = strcspn(line, "=:");
 
     if (!*line)
         return NULL;
     reader->line++;
-    reader->rest = line + length + 1;
-    for (size_t i = 0; i < length; i++)
-        if (line[i] == '#' && (i == 0 || isblank((unsigned char)line[i - 1])))
-            length = i;
-    if (length >= (size_t)size - 1 && line[0] != ';') {
+    reader->rest = line + whole + 1;
+    if (name < length && *line != '[') {
+        length = name + 1;
+        free(reader->value);
+        reader->value = value_of(line + length, whole - length);
+    }
+    if (length >= (size_t)size - 1) {
         reader->too_long = size - 2;
         return NULL;
     }
@@ -114,26 +154,24 @@ static char *next_line(char *buffer, int size, void *arg)
     return buffer;
 }
 
-static int take_pair(void *arg, const char *section, const char *name, const char *value)
+static int take_pair(void *arg, const char *section, const char *name, const char *nothing)
 {
     const struct file_reader *reader = arg;
-    size_t length = strlen(value);
-    bool quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
     char *group = xstrdup(section);
     char *key = xformat("%s%s%s", text_trim(group), *section ? "." : "", name);
-    char *bare = quoted ? xstrndup(value + 1, length - 2) : xstrdup(value);
     char *origin = xformat("%s:%d", reader->path, reader->line);
 
-    settings_set(reader->settings, key, bare, origin);
+    settings_set(reader->settings, key, reader->value, origin);
     free(group);
     free(key);
-    free(bare);
     free(origin);
     return 1;
 }
 
 static int load_file(struct settings *settings, const char *path, struct error *err)
 {
+    strv_add(&settings->files, path);
+
     /* A home that we may not enter is common under sudo and in containers. */
     if (access(path, F_OK) < 0)
         return 0;
@@ -148,11 +186,12 @@ static int load_file(struct settings *settings, const char *path, struct error *
     int bad_line = ini_parse_stream(next_line, &reader, take_pair, &reader);
     STAILQ_CONCAT(&settings->all, &reader.settings->all);
     settings_destroy(reader.settings);
+    free(reader.value);
     free(text);
     if (bad_line)
         return error_set(err, "%s:%d: expected 'key = value' or '[section]'", path, bad_line);
     if (reader.too_long)
-        return error_set(err, "%s:%d: the line is longer than %d bytes", path, reader.line,
+        return error_set(err, "%s:%d: the name is longer than %d bytes", path, reader.line,
                          reader.too_long);
     return 0;
 }
@@ -204,9 +243,14 @@ const char *settings_get(const struct settings *settings, const char *key)
 
 const char *settings_origin(const struct settings *settings, const char *key)
 {
-    const struct setting *setting = find(settings, key);
+    const struct setting *setting = find_even_empty(settings, key);
 
-    return setting ? setting->origin : "the default";
+    return setting ? setting->origin : NULL;
+}
+
+const struct strv *settings_files(const struct settings *settings)
+{
+    return &settings->files;
 }
 
 int settings_get_seconds(const struct settings *settings, const char *key, double *out,

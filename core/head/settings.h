@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/strv.h"
 
 #include <stdbool.h>
 
@@ -24,8 +25,11 @@ int settings_load(struct settings *settings, const char *const *env, const char 
 /* NULL if it is unset or empty. */
 const char *settings_get(const struct settings *settings, const char *key);
 
-/* The option, variable, or file and line that set it. */
+/* The option, variable, or file and line that set it, even to nothing; or NULL. */
 const char *settings_origin(const struct settings *settings, const char *key);
+
+/* The files that were sought, whether they exist or not. */
+const struct strv *settings_files(const struct settings *settings);
 
 /* These leave `out` alone if the key is unset. A choice is an index into a NULL-ended list. */
 int settings_get_seconds(const struct settings *settings, const char *key, double *out,

@@ -52,14 +52,15 @@ static void forget(void *state)
     cipher_destroy(state);
 }
 
-struct listener *listener_create(struct loop *loop, const unsigned char secret[SECRET_SIZE],
-                                 size_t expected, listener_fn *fn, void *arg, struct error *err)
+struct listener *listener_create(struct loop *loop, struct port_range ports,
+                                 const unsigned char secret[SECRET_SIZE], size_t expected,
+                                 listener_fn *fn, void *arg, struct error *err)
 {
     static const struct gate_judge by_secret = {judge, forget};
     struct listener *listener = xcalloc(1, sizeof(*listener));
 
     *listener = (struct listener){.secret = secret, .fn = fn, .arg = arg};
-    listener->gate = gate_create(loop, false, expected, &by_secret, listener, err);
+    listener->gate = gate_create(loop, &ports, expected, &by_secret, listener, err);
     if (listener->gate)
         return listener;
     free(listener);

@@ -3,6 +3,7 @@
 
 #include "base/loop.h"
 #include "link/cipher.h"
+#include "link/net.h"
 
 struct listener;
 
@@ -10,8 +11,9 @@ struct listener;
 typedef void listener_fn(void *arg, int fd, struct cipher *cipher);
 
 /* Listens on all addresses. The secret must outlive the listener. */
-struct listener *listener_create(struct loop *loop, const unsigned char secret[SECRET_SIZE],
-                                 size_t expected, listener_fn *fn, void *arg, struct error *err);
+struct listener *listener_create(struct loop *loop, struct port_range ports,
+                                 const unsigned char secret[SECRET_SIZE], size_t expected,
+                                 listener_fn *fn, void *arg, struct error *err);
 void listener_destroy(struct listener *listener);
 unsigned listener_port(const struct listener *listener);
 

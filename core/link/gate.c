@@ -1,8 +1,6 @@
 /* gate.c - a listening port that holds each caller until it has proved itself */
 #include "link/gate.h"
 
-#include "link/net.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,11 +90,16 @@ static void accept_one(void *arg)
     net_tune(fd);
 }
 
-struct gate *gate_create(struct loop *loop, bool loopback_only, size_t expected,
+struct gate *gate_create(struct loop *loop, const struct port_range *public_ports, size_t expected,
                          const struct gate_judge *judge, void *arg, struct error *err)
 {
-    int fd = net_listen(loopback_only);
+    int fd = net_listen(public_ports);
 
+    if (fd < 0 && public_ports && public_ports->first) {
+        (void)error_set(err, "cannot listen on any port from %u to %u: %s; widen port_range",
+                        public_ports->first, public_ports->last, strerror(errno));
+        return NULL;
+    }
     if (fd < 0) {
         (void)error_set(err, "cannot listen on a TCP port: %s", strerror(errno));
         return NULL;

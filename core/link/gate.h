@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/loop.h"
+#include "link/net.h"
 
 struct gate;
 
@@ -26,8 +27,8 @@ struct gate_judge {
     void (*forget)(void *state);
 };
 
-/* `expected` is how many real callers may come at once. */
-struct gate *gate_create(struct loop *loop, bool loopback_only, size_t expected,
+/* The ports are as for net_listen. `expected` is how many real callers may come at once. */
+struct gate *gate_create(struct loop *loop, const struct port_range *public_ports, size_t expected,
                          const struct gate_judge *judge, void *arg, struct error *err);
 void gate_destroy(struct gate *gate);
 unsigned gate_port(const struct gate *gate);

@@ -161,6 +161,7 @@ static void wire_host_message(struct wire *wire, struct message *m)
     case MSG_PROBE:
         wire_bytes(wire, &m->probe.key);
         wire_u32(wire, &m->probe.port);
+        wire_u32(wire, &m->probe.last_port);
         wire_strings(wire, &m->probe.addresses);
         break;
     case MSG_PROBED:

@@ -20,7 +20,7 @@ enum message_type {
     MSG_SIGNALLED = 4,    /* agent: signal; it was told to end, as by a scheduler */
     MSG_FACTS_ASK = 5,    /* head: facts_ask */
     MSG_FACTS = 6,        /* agent: facts */
-    MSG_NETWORK_ASK = 50, /* head: probe, of which only a key, if the agent is to listen */
+    MSG_NETWORK_ASK = 50, /* head: probe, with a key and ports if the agent is to listen */
     MSG_NETWORK = 51,     /* agent: network */
     MSG_PROBE = 52,       /* head: probe, with the key of the host to be dialed */
     MSG_PROBED = 53,      /* agent: probed */
@@ -170,7 +170,7 @@ struct message {
         struct host_network network;
         struct {
             struct bytes key;
-            uint32_t port;
+            uint32_t port, last_port;
             const char *const *addresses;
         } probe;
         struct {

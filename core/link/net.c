@@ -41,21 +41,34 @@ static int listen_at(const union address *address)
         return -1;
     if (address->any.sa_family == AF_INET6)
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (address->v4.sin_port) /* the last launch's connections may still be winding down */
+        set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (bind(fd, &address->any, sizeof(*address)) < 0 || listen(fd, SOMAXCONN) < 0)
         return close_and_fail(fd);
     return fd;
 }
 
-int net_listen(bool loopback_only)
+static int listen_on(bool loopback_only, uint16_t port)
 {
-    union address address = {.v6 = {.sin6_family = AF_INET6}};
+    union address address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
     int fd = loopback_only ? -1 : listen_at(&address);
 
-    if (fd >= 0)
+    if (fd >= 0 || (!loopback_only && errno == EADDRINUSE))
         return fd;
     address.v4.sin_family = AF_INET;
     address.v4.sin_addr.s_addr = htonl(loopback_only ? INADDR_LOOPBACK : INADDR_ANY);
     return listen_at(&address);
+}
+
+int net_listen(const struct port_range *public_ports)
+{
+    struct port_range ports = public_ports ? *public_ports : (struct port_range){0};
+    int fd = listen_on(!public_ports, (uint16_t)ports.first);
+
+    for (uint32_t port = ports.first + 1; fd < 0 && port <= ports.last && port <= UINT16_MAX;
+         port++)
+        fd = listen_on(false, (uint16_t)port);
+    return fd;
 }
 
 int net_connect(const char *address, unsigned port)

@@ -4,12 +4,18 @@
 #include "base/strv.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/socket.h>
 
-/* Listen on a port that the kernel picks: on 127.0.0.1, or on all IPv4 and IPv6 addresses.
- * Like net_connect, it returns a non-blocking socket, or -1 and errno.
+/* Zeroed, it leaves the port to the kernel. */
+struct port_range {
+    uint32_t first, last;
+};
+
+/* Listen on all IPv4 and IPv6 addresses, or with NULL on any port of 127.0.0.1. Like net_connect,
+ * it returns a non-blocking socket, or -1 and errno.
  */
-int net_listen(bool loopback_only);
+int net_listen(const struct port_range *public_ports);
 
 /* Begin connecting to a numeric address. */
 int net_connect(const char *address, unsigned port);

@@ -319,7 +319,7 @@ struct pmix_job *pmix_job_create(struct pmix_host *host, const struct wireup_con
     job->clients = xcalloc(context->local_size, sizeof(*job->clients));
     for (uint32_t local = 0; local < context->local_size; local++)
         job->clients[local] = (struct client){.job = job, .local = local};
-    job->gate = gate_create(context->loop, true, context->local_size, &by_namespace, job, err);
+    job->gate = gate_create(context->loop, NULL, context->local_size, &by_namespace, job, err);
     if (!job->gate) {
         pmix_job_destroy(job);
         return NULL;

@@ -99,6 +99,8 @@ struct pmlaunch_backend {
      * need no quoting, and the core finds or sends the agent through the `link`.
      */
     bool bare_hosts;
+
+    const char *version; /* its own, for --list-plugins */
 };
 
 #ifdef __cplusplus

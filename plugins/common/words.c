@@ -1,7 +1,7 @@
 /* words.c - lists of strings for command lines and environments */
 #include "words.h"
 
-#include <stdarg.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +20,23 @@ bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-__attribute__((format(printf, 1, 0))) static char *vformat(const char *pattern, va_list args)
+bool skip_start(const char **text, const char *start)
+{
+    bool found = starts_with(*text, start);
+
+    *text += found ? strlen(start) : 0;
+    return found;
+}
+
+char *path_beside(const void *object, const char *name)
+{
+    Dl_info plugin = {0};
+    const char *path = dladdr(object, &plugin) ? plugin.dli_fname : "";
+
+    return format("%.*s%s", (int)(basename(path) - path), path, name);
+}
+
+char *vformat(const char *pattern, va_list args)
 {
     char *text = NULL;
 

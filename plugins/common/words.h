@@ -5,6 +5,7 @@
 #pragma once
 
 #include <pmlaunch/core.h>
+#include <stdarg.h>
 
 /* A zeroed struct is empty. `items` ends with NULL once there is one. */
 struct words {
@@ -34,8 +35,16 @@ __attribute__((returns_nonnull)) void *must(void *allocated);
 
 /* For the caller to free. */
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *format(const char *pattern, ...);
+__attribute__((format(printf, 1, 0), returns_nonnull)) char *vformat(const char *pattern,
+                                                                     va_list args);
+
+/* A name in the folder of the plugin that holds this static object. For the caller to free. */
+char *path_beside(const void *object, const char *name);
 
 /* For the caller to free. */
 __attribute__((returns_nonnull)) char *words_join(const char *const *list, const char *separator);
 
 bool starts_with(const char *text, const char *start);
+
+/* The same, and then it moves past the start. */
+bool skip_start(const char **text, const char *start);

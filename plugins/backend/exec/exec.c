@@ -16,14 +16,6 @@ struct exec {
     struct words template;
 };
 
-static bool skip(const char **text, const char *start)
-{
-    bool found = starts_with(*text, start);
-
-    *text += found ? strlen(start) : 0;
-    return found;
-}
-
 static void add_filled_in(struct words *argv, const char *word, const struct pmlaunch_host *host)
 {
     char *text = NULL;
@@ -31,11 +23,11 @@ static void add_filled_in(struct words *argv, const char *word, const struct pml
     FILE *stream = must(open_memstream(&text, &size));
 
     while (*word) {
-        if (skip(&word, "{host}"))
+        if (skip_start(&word, "{host}"))
             fputs(host->name, stream);
-        else if (skip(&word, "{user}"))
+        else if (skip_start(&word, "{user}"))
             fputs(host->user, stream);
-        else if (skip(&word, "{port}"))
+        else if (skip_start(&word, "{port}"))
             fprintf(stream, "%u", host->port);
         else
             fputc(*word++, stream);
@@ -131,6 +123,7 @@ PMLAUNCH_EXPORT const struct pmlaunch_backend pmlaunch_backend = {
     .size = sizeof(struct pmlaunch_backend),
     .abi = PMLAUNCH_ABI,
     .name = "exec",
+    .version = PMLAUNCH_VERSION,
     .settings = (const char *const[]){KEY, NULL},
     .create = exec_create,
     .destroy = exec_destroy,

@@ -43,6 +43,7 @@ PMLAUNCH_EXPORT const struct pmlaunch_backend pmlaunch_backend = {
     .size = sizeof(struct pmlaunch_backend),
     .abi = PMLAUNCH_ABI,
     .name = "local",
+    .version = PMLAUNCH_VERSION,
     .create = local_create,
     .destroy = local_destroy,
     .spawn = children_spawn,

@@ -223,6 +223,7 @@ PMLAUNCH_EXPORT const struct pmlaunch_backend pmlaunch_backend = {
     .size = sizeof(struct pmlaunch_backend),
     .abi = PMLAUNCH_ABI,
     .name = "slurm",
+    .version = PMLAUNCH_VERSION,
     .settings = (const char *const[]){"slurm.salloc_args", "slurm.srun_args", NULL},
     .host_variable = "SLURMD_NODENAME",
     .create = slurm_create,

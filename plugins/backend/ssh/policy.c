@@ -1,7 +1,6 @@
 /* policy.c - the ssh backend's settings, and what this machine offers it */
 #include "policy.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -89,14 +88,6 @@ static bool is_in_path(const char *program)
     return found;
 }
 
-static char *path_beside_plugin(const char *name)
-{
-    Dl_info plugin = {0};
-    const char *path = dladdr(policy_keys, &plugin) ? plugin.dli_fname : "";
-
-    return format("%.*s%s", (int)(basename(path) - path), path, name);
-}
-
 static bool settle_client(struct policy *policy, const struct pmlaunch_core *core)
 {
     const char *command = core->setting(core, "ssh.command");
@@ -130,7 +121,7 @@ bool policy_read(struct policy *policy, const struct pmlaunch_core *core,
     }
     policy->user = must(strdup(account->pw_name));
     policy->home = must(strdup(account->pw_dir));
-    policy->libssh_program = path_beside_plugin("pmlaunch-libssh");
+    policy->libssh_program = path_beside(policy_keys, "pmlaunch-libssh");
     policy->config = ssh_config_load(policy->home);
     return read_choice(core, "ssh.client", clients, &policy->client)
            && read_choice(core, "ssh.host_keys", host_keys, &policy->host_keys)

@@ -37,6 +37,7 @@ PMLAUNCH_EXPORT const struct pmlaunch_backend pmlaunch_backend = {
     .size = sizeof(struct pmlaunch_backend),
     .abi = PMLAUNCH_ABI,
     .name = "ssh",
+    .version = PMLAUNCH_VERSION,
     .settings = policy_keys,
     .create = ssh_create,
     .destroy = ssh_destroy,

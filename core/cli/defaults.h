@@ -1,0 +1,7 @@
+/* defaults.h - give effect to the settings that stand for options, wherever they were set */
+#pragma once
+
+#include "cli/options.h"
+
+/* Call it once the settings are loaded. */
+int defaults_apply(struct cli *cli, struct error *err);

@@ -1,0 +1,7 @@
+/* scheduler.h - the hosts that PBS, LSF or Grid Engine lists in a job's environment */
+#pragma once
+
+#include "plan/hosts.h"
+
+/* Adds none outside such a job. */
+int scheduler_hosts(const char *const *env, struct hosts *hosts, struct error *err);

@@ -1,0 +1,277 @@
+/* pmix.c - the backend that has a running PMIx server, such as PRRTE, start the agents
+ *
+ * libpmix blocks and has threads, so the talking is done by pmlaunch-pmix-tool: once to learn
+ * the hosts, and once for each spawn. tool/main.c describes its lines.
+ */
+#include "words.h"
+
+#include <errno.h>
+#include <pmlaunch/backend.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define HOST_VARIABLE "PMLAUNCH_HOST"
+
+struct agent {
+    char *host;
+    char *reason; /* NULL until it has ended */
+    bool reported;
+};
+
+struct tool {
+    struct tool *next;
+    const struct pmlaunch_core *core;
+    struct pmlaunch_command *command; /* NULL once it has ended */
+    int orders;                       /* its standard input */
+    bool lists_hosts, is_attached;
+    size_t count;
+    struct agent agents[];
+};
+
+struct pmix {
+    const struct pmlaunch_core *core;
+    const struct pmlaunch_request *request;
+    char *server; /* "uri=..." or "pid=..." */
+    struct tool *tools;
+};
+
+static const char *const keys[] = {"pmix.pid", "pmix.uri", NULL};
+
+static void end_agents(struct tool *tool, const char *host, const char *reason)
+{
+    for (size_t i = 0; i < tool->count; i++)
+        if (!tool->agents[i].reason && (!host || strcmp(tool->agents[i].host, host) == 0))
+            tool->agents[i].reason = must(strdup(reason));
+    if (tool->count)
+        tool->core->wake(tool->core);
+}
+
+static void add_host(const struct pmlaunch_core *core, const char *name)
+{
+    core->add_host(core,
+                   &(struct pmlaunch_host){.size = sizeof(struct pmlaunch_host), .name = name});
+}
+
+static bool tool_spoke(void *arg, int fd, const char *line)
+{
+    struct tool *tool = arg;
+    const struct pmlaunch_core *core = tool->core;
+    bool is_ours = true;
+
+    core->log(core, PMLAUNCH_DETAIL, "%s", line);
+    if (skip_start(&line, "tool: host ")) {
+        add_host(core, line);
+    } else if (skip_start(&line, "tool: waiting ")) {
+        core->waiting(core, line, false);
+    } else if (skip_start(&line, "tool: attached")) {
+        tool->is_attached = true;
+        core->waiting(core, NULL, false);
+    } else if (skip_start(&line, "tool: failed ")) {
+        core->fail(core, "%s", line);
+    } else if (skip_start(&line, "tool: ended ")) {
+        char *host = must(strndup(line, strcspn(line, " ")));
+        end_agents(tool, host, line + strlen(host) + (line[strlen(host)] == ' '));
+        free(host);
+    } else {
+        is_ours = false;
+    }
+    return is_ours;
+}
+
+static void tool_exited(void *arg, int wait_status, const char *summary)
+{
+    struct tool *tool = arg;
+
+    tool->command = NULL;
+    end_agents(tool, NULL, summary);
+    if (tool->lists_hosts && wait_status == 0)
+        tool->core->hosts_done(tool->core);
+    else if (tool->lists_hosts)
+        tool->core->fail(tool->core, "cannot learn the PMIx server's hosts: %s", summary);
+}
+
+static struct tool *start_tool(struct pmix *pmix, size_t agents, const struct words *words)
+{
+    struct tool *tool = must(calloc(1, sizeof(*tool) + agents * sizeof(struct agent)));
+    char *program = path_beside(keys, "pmlaunch-pmix-tool");
+    struct words argv = {0};
+    int pair[2] = {-1, -1};
+
+    *tool = (struct tool){.next = pmix->tools, .core = pmix->core, .count = agents};
+    pmix->tools = tool;
+    words_add_all(&argv, (const char *const[]){program, pmix->server, NULL});
+    words_add_all(&argv, words_array(words));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0)
+        tool->command =
+            pmix->core->run(pmix->core, &(struct pmlaunch_run){.size = sizeof(struct pmlaunch_run),
+                                                               .argv = words_array(&argv),
+                                                               .stdio_fd = pair[1],
+                                                               .orphan_signal = SIGTERM,
+                                                               .line = tool_spoke,
+                                                               .exited = tool_exited,
+                                                               .arg = tool});
+    if (!tool->command)
+        pmix->core->fail(pmix->core, "cannot run %s: %s", program, strerror(errno));
+    tool->orders = pair[0];
+    close(pair[1]);
+    words_clear(&argv);
+    free(program);
+    return tool;
+}
+
+static void order(const struct tool *tool, const void *bytes, size_t size)
+{
+    send(tool->orders, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* The server refuses a named host that is not its own when the agent is spawned. */
+static void pmix_hosts(void *self)
+{
+    struct pmix *pmix = self;
+    const struct pmlaunch_request *request = pmix->request;
+
+    for (size_t i = 0; i < request->host_count; i++)
+        add_host(pmix->core, request->hosts[i]->name);
+    if (request->host_count || request->dry_run)
+        pmix->core->hosts_done(pmix->core);
+    else
+        start_tool(pmix, 0, &(struct words){0})->lists_hosts = true;
+}
+
+static void *pmix_spawn(void *self, const struct pmlaunch_spawn *spawn)
+{
+    struct words words = {0};
+
+    words_add(&words, "%zu", spawn->input_size);
+    words_add(&words, HOST_VARIABLE);
+    for (size_t i = 0; i < spawn->host_count; i++)
+        words_add(&words, "%s", spawn->hosts[i]->name);
+    words_add(&words, "--");
+    words_add_all(&words, spawn->argv);
+
+    struct tool *tool = start_tool(self, spawn->host_count, &words);
+    for (size_t i = 0; i < spawn->host_count; i++)
+        tool->agents[i].host = must(strdup(spawn->hosts[i]->name));
+    order(tool, spawn->input, spawn->input_size);
+    words_clear(&words);
+    return tool->command ? tool : NULL;
+}
+
+static bool pmix_wait(void *handle, struct pmlaunch_end *end)
+{
+    struct tool *tool = handle;
+
+    for (struct agent *agent = tool->agents; agent < tool->agents + tool->count; agent++) {
+        if (agent->reason && !agent->reported) {
+            agent->reported = true;
+            end->host = agent->host;
+            end->reason = agent->reason;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A tool that is still waiting for the server reads no orders, and has started nothing. */
+static void stop_if_unattached(const struct tool *tool)
+{
+    if (tool->command && !tool->is_attached)
+        tool->core->send_signal(tool->command, SIGKILL);
+}
+
+static void pmix_kill(void *handle, const char *host)
+{
+    char *line = format("%s\n", host ? host : "");
+
+    if (!host)
+        stop_if_unattached(handle);
+    order(handle, line, strlen(line));
+    free(line);
+}
+
+static void pmix_release(void *self)
+{
+    for (const struct tool *tool = ((struct pmix *)self)->tools; tool; tool = tool->next) {
+        stop_if_unattached(tool);
+        shutdown(tool->orders, SHUT_WR);
+    }
+}
+
+static const char *enclosing_server(void)
+{
+    static const char *const names[] = {"PMIX_SERVER_URI41", "PMIX_SERVER_URI4", "PMIX_SERVER_URI3",
+                                        NULL};
+
+    for (const char *const *name = names; *name; name++)
+        if (getenv(*name))
+            return getenv(*name);
+    return NULL;
+}
+
+static const char *objection(const struct pmlaunch_request *request, const char *uri,
+                             const char *pid)
+{
+    for (size_t i = 0; i < request->host_count; i++)
+        if (request->hosts[i]->user)
+            return "cannot log in as another user";
+    if (request->args[0])
+        return "takes no --backend-arg";
+    if (uri && pid)
+        return "takes one of pmix.uri and pmix.pid, not both";
+    if (pid && (strlen(pid) > 9 || pid[strspn(pid, "0123456789")]))
+        return "needs a number in pmix.pid";
+    if (!uri && !pid && !enclosing_server())
+        return "has no server: set pmix.uri (a URI, or file:PATH) or pmix.pid, or run inside one";
+    return NULL;
+}
+
+static void *pmix_create(const struct pmlaunch_core *core, const struct pmlaunch_request *request)
+{
+    const char *uri = core->setting(core, "pmix.uri");
+    const char *pid = core->setting(core, "pmix.pid");
+    const char *problem = objection(request, uri, pid);
+
+    if (problem) {
+        core->fail(core, "the pmix backend %s", problem);
+        return NULL;
+    }
+    struct pmix *pmix = must(malloc(sizeof(*pmix)));
+    *pmix = (struct pmix){.core = core, .request = request};
+    pmix->server = pid ? format("pid=%s", pid) : format("uri=%s", uri ? uri : enclosing_server());
+    return pmix;
+}
+
+static void pmix_destroy(void *self)
+{
+    struct pmix *pmix = self;
+
+    for (struct tool *tool = pmix->tools, *next; tool; tool = next) {
+        next = tool->next;
+        for (size_t i = 0; i < tool->count; i++) {
+            free(tool->agents[i].host);
+            free(tool->agents[i].reason);
+        }
+        close(tool->orders);
+        free(tool);
+    }
+    free(pmix->server);
+    free(pmix);
+}
+
+PMLAUNCH_EXPORT const struct pmlaunch_backend pmlaunch_backend = {
+    .size = sizeof(struct pmlaunch_backend),
+    .abi = PMLAUNCH_ABI,
+    .name = "pmix",
+    .version = PMLAUNCH_VERSION,
+    .settings = keys,
+    .host_variable = HOST_VARIABLE,
+    .create = pmix_create,
+    .destroy = pmix_destroy,
+    .spawn = pmix_spawn,
+    .wait = pmix_wait,
+    .kill = pmix_kill,
+    .hosts = pmix_hosts,
+    .release = pmix_release,
+};

@@ -1,0 +1,78 @@
+/* main.c - pmlaunch-pmix-tool, which talks to a PMIx server for the pmix backend
+ *
+ *   pmlaunch-pmix-tool SERVER                                   list its hosts
+ *   pmlaunch-pmix-tool SERVER SIZE VARIABLE HOST... -- COMMAND  spawn the command on each
+ *
+ * Standard input holds SIZE bytes for each agent's own, and then the hosts to kill. It says on
+ * standard error, after "tool: ", any of "attached", "host NAME", "ended HOST WHY",
+ * "waiting WHY" and "failed WHY".
+ */
+#include "agents.h"
+#include "server.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* No query tells which of a server's hosts take jobs, so one is spawned on all. If that ended at
+ * once PRRTE might never notice, and killing it would stall PRRTE's daemons.
+ */
+static void list_hosts(int news_fd)
+{
+    static const char *const idle[] = {"/bin/sleep", "0.5", NULL};
+    struct pollfd watched[] = {{news_fd, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};
+    struct news news = {.kind = NEWS_OUTPUT};
+    struct words hosts = {0};
+
+    server_spawn(NULL, idle, NULL, NULL);
+    while (news.kind != NEWS_SPAWNED) {
+        poll(watched, 2, -1);
+        if (!watched[0].revents)
+            return;
+        if (read(news_fd, &news, sizeof(news)) != sizeof(news) || news.kind == NEWS_SERVER_LOST)
+            give_up("the PMIx server has gone away");
+    }
+    server_check_can_spawn(news.status);
+    if (news.status != PMIX_SUCCESS)
+        give_up("the PMIx server cannot start a process on each of its hosts (%s)",
+                PMIx_Error_string(news.status));
+    server_list_hosts(&news.job, &hosts);
+    if (!hosts.count)
+        give_up("the PMIx server does not tell its hosts; name them with -H");
+    for (size_t i = 0; i < hosts.count; i++)
+        say("host %s", hosts.items[i]);
+    words_clear(&hosts);
+}
+
+static void spawn_agents(const char *const *args, int news_fd)
+{
+    static char secret[4096];
+    struct agents_order order = {.hosts = args + 2, .host_variable = args[1], .secret = secret};
+
+    order.secret_size = strtoul(args[0], NULL, 10);
+    while (order.hosts[order.host_count] && strcmp(order.hosts[order.host_count], "--") != 0)
+        order.host_count++;
+    order.argv = order.hosts + order.host_count + 1;
+    if (!order.argv[-1] || !order.argv[0] || order.secret_size > sizeof(secret)
+        || fread(secret, 1, order.secret_size, stdin) != order.secret_size)
+        give_up("pmlaunch-pmix-tool was not given its command and secret");
+    agents_serve(&order, news_fd);
+}
+
+int main(int argc, char **argv)
+{
+    if ((argc != 2 && argc < 7) || !strchr(argv[1], '='))
+        give_up("pmlaunch-pmix-tool is a part of pmlaunch, and is not for running by hand");
+    signal(SIGPIPE, SIG_IGN);
+    setvbuf(stdin, NULL, _IONBF, 0); /* so that poll sees all that is unread */
+
+    int news_fd = server_attach(argv[1]);
+    if (argc == 2)
+        list_hosts(news_fd);
+    else
+        spawn_agents((const char *const *)argv + 2, news_fd);
+    server_leave();
+}
