@@ -1,8 +1,8 @@
 /* main.c - pmlaunch-agent, which pmlaunch starts once on each host
  *
  *   pmlaunch-agent --stream                        the link is standard input and output
- *   pmlaunch-agent --call-back PORT ADDRESSES VAR  dial the head; the secret is on standard
- *                                                  input, and $VAR names this host
+ *   pmlaunch-agent --call-back PORT ADDRESSES VAR  dial the head; the secret is on standard input
+ *                                                  or in a variable, and $VAR names this host
  *   pmlaunch-agent --fit VERSION                   exit with an `enum fitness`
  */
 #include "agent/activate.h"
@@ -37,8 +37,18 @@ static void take_stdio(struct agent_link *link)
     fd_close(&nothing);
 }
 
+/* The variable is wiped, so that neither a rank nor /proc has it. */
 static int read_secret(unsigned char secret[SECRET_SIZE], struct error *err)
 {
+    char *hex = getenv(SECRET_VARIABLE);
+
+    if (hex) {
+        size_t size = 0;
+        sodium_hex2bin(secret, SECRET_SIZE, hex, strlen(hex), NULL, &size, NULL);
+        sodium_memzero(hex, strlen(hex));
+        unsetenv(SECRET_VARIABLE);
+        return size == SECRET_SIZE ? 0 : error_set(err, SECRET_VARIABLE " is malformed");
+    }
     for (size_t have = 0; have < SECRET_SIZE;) {
         ssize_t got = read(STDIN_FILENO, secret + have, SECRET_SIZE - have);
         if (got <= 0)
@@ -48,21 +58,21 @@ static int read_secret(unsigned char secret[SECRET_SIZE], struct error *err)
     return 0;
 }
 
-static int call_back(char **args, struct agent_link *link, struct error *err)
+static int call_back(char **args, unsigned char secret[SECRET_SIZE], struct agent_link *link,
+                     struct error *err)
 {
-    unsigned char secret[SECRET_SIZE];
     struct strv addresses = {0};
     unsigned port = 0;
 
     link->host = getenv(args[2]);
     if (!link->host)
         return error_set(err, "%s, which names this host, is not set", args[2]);
-    if (text_to_number(args[0], 1, UINT16_MAX, &port, err) < 0 || read_secret(secret, err) < 0)
+    if (text_to_number(args[0], 1, UINT16_MAX, &port, err) < 0)
         return -1;
     strv_add_split(&addresses, args[1], ",");
     link->in_fd = callback_dial(strv_array(&addresses), port, secret, &link->cipher, err);
     link->out_fd = link->in_fd;
-    sodium_memzero(secret, sizeof(secret));
+    sodium_memzero(secret, SECRET_SIZE);
     strv_clear(&addresses);
     return link->in_fd < 0 ? -1 : 0;
 }
@@ -71,17 +81,18 @@ static int serve(int argc, char **argv, struct scratch *scratch, struct error *e
 {
     bool is_stream = argc == 2 && strcmp(argv[1], "--stream") == 0;
     struct agent_link link = {.host = ""};
+    unsigned char secret[SECRET_SIZE];
 
     if (!is_stream && (argc != 5 || strcmp(argv[1], "--call-back") != 0))
         return error_set(err, "this program is started by pmlaunch, of the same version");
     files_hold_stdio();
     spawn_raise_fd_limit();
     scratch_name_for_host(scratch);
-    if (keeper_fork(scratch, err) < 0)
+    if ((!is_stream && read_secret(secret, err) < 0) || keeper_fork(scratch, err) < 0)
         return -1;
     if (is_stream)
         take_stdio(&link);
-    else if (call_back(argv + 2, &link, err) < 0)
+    else if (call_back(argv + 2, secret, &link, err) < 0)
         return -1;
     return agent_run(&link, scratch, err);
 }

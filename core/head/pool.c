@@ -292,6 +292,10 @@ static int spawn_agents(struct pool *pool, struct error *err)
         return -1;
     }
     const struct pmlaunch_host **hosts = backend_view_hosts(setup->hosts, setup->host_count);
+    char variable[sizeof(SECRET_VARIABLE "=") + 2 * sizeof(pool->secret)] = SECRET_VARIABLE "=";
+    sodium_bin2hex(strchr(variable, '\0'), 2 * sizeof(pool->secret) + 1, pool->secret,
+                   sizeof(pool->secret));
+
     const struct pmlaunch_spawn spawn = {
         .size = sizeof(spawn),
         .hosts = hosts,
@@ -300,10 +304,12 @@ static int spawn_agents(struct pool *pool, struct error *err)
         .env = setup->env,
         .input = pool->secret,
         .input_size = host_variable ? sizeof(pool->secret) : 0,
+        .input_variable = host_variable ? variable : NULL,
     };
     if (!backend_spawn(setup->backend, &spawn,
                        &(struct backend_agents){on_stream, on_agent_ended, pool}))
         pool->ended = setup->host_count;
+    sodium_memzero(variable, sizeof(variable));
     free(hosts);
     strv_clear(&argv);
     return 0;

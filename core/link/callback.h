@@ -5,6 +5,9 @@
 #include "link/cipher.h"
 #include "link/net.h"
 
+/* May hold the secret, in hexadecimal, in place of an agent's standard input. */
+#define SECRET_VARIABLE "PMLAUNCH_SECRET"
+
 struct listener;
 
 /* Takes over the socket and the cipher of a caller that holds the secret. */

@@ -44,6 +44,9 @@ struct pmlaunch_spawn {
     /* For a call-back agent's standard input. It is a secret: never log it. */
     const void *input;
     size_t input_size;
+
+    /* The same secret as NAME=VALUE, for the agent's environment where it cannot be given input. */
+    const char *input_variable;
 };
 
 /* The strings stay valid until the next call on the same handle. */

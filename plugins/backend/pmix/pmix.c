@@ -121,9 +121,12 @@ static struct tool *start_tool(struct pmix *pmix, size_t agents, const struct wo
     return tool;
 }
 
-static void order(const struct tool *tool, const void *bytes, size_t size)
+static void order(const struct tool *tool, const char *text)
 {
-    send(tool->orders, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    char *line = format("%s\n", text);
+
+    send(tool->orders, line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
+    free(line);
 }
 
 /* The server refuses a named host that is not its own when the agent is spawned. */
@@ -144,7 +147,6 @@ static void *pmix_spawn(void *self, const struct pmlaunch_spawn *spawn)
 {
     struct words words = {0};
 
-    words_add(&words, "%zu", spawn->input_size);
     words_add(&words, HOST_VARIABLE);
     for (size_t i = 0; i < spawn->host_count; i++)
         words_add(&words, "%s", spawn->hosts[i]->name);
@@ -154,7 +156,7 @@ static void *pmix_spawn(void *self, const struct pmlaunch_spawn *spawn)
     struct tool *tool = start_tool(self, spawn->host_count, &words);
     for (size_t i = 0; i < spawn->host_count; i++)
         tool->agents[i].host = must(strdup(spawn->hosts[i]->name));
-    order(tool, spawn->input, spawn->input_size);
+    order(tool, spawn->input_variable);
     words_clear(&words);
     return tool->command ? tool : NULL;
 }
@@ -183,12 +185,9 @@ static void stop_if_unattached(const struct tool *tool)
 
 static void pmix_kill(void *handle, const char *host)
 {
-    char *line = format("%s\n", host ? host : "");
-
     if (!host)
         stop_if_unattached(handle);
-    order(handle, line, strlen(line));
-    free(line);
+    order(handle, host ? host : "");
 }
 
 static void pmix_release(void *self)

@@ -1,4 +1,7 @@
-/* agents.c - spawn one agent on each host, and follow them to their end */
+/* agents.c - spawn one agent on each host, and follow them to their end
+ *
+ * Each is a job of its own, so that the server does not end them all when one fails.
+ */
 #include "agents.h"
 
 #include "server.h"
@@ -77,6 +80,8 @@ static char *explain_failure(const struct agents *agents, pmix_status_t status)
 {
     if (status == PMIX_ERR_JOB_FAILED_TO_MAP || status == PMIX_ERR_JOB_ALLOC_FAILED)
         return format("it is not among the PMIx server's hosts; without -H all of those are used");
+    if (status == PMIX_ERROR)
+        return format("it ended at once");
     return format("the PMIx server cannot run %s there (%s); install pmlaunch at the same path, or "
                   "set agent.path",
                   agents->order->argv[0], PMIx_Error_string(status));
@@ -89,20 +94,16 @@ static void take_spawn(struct agents *agents, const struct news *news)
 
     agents->spawning--;
     server_check_can_spawn(news->status);
-    if (news->status != PMIX_SUCCESS) {
-        end(agents, agent, explain_failure(agents, news->status));
-        return;
-    }
     agent->job = news->job;
-    if (agent->is_doomed)
-        server_kill(&agent->job);
-    else
-        server_send_input(&agent->job, agents->order->secret, agents->order->secret_size);
     for (size_t i = 0; i < agents->early_count; i++)
         if (strcmp(agents->early[i].job.nspace, agent->job.nspace) != 0
             || !take_job_news(agents, &agents->early[i]))
             agents->early[kept++] = agents->early[i];
     agents->early_count = kept;
+    if (news->status != PMIX_SUCCESS)
+        end(agents, agent, explain_failure(agents, news->status));
+    else if (agent->is_doomed)
+        server_kill(&agent->job);
 }
 
 static void take_news(struct agents *agents, int fd)
@@ -136,8 +137,7 @@ static bool take_order(struct agents *agents)
             continue;
         agent->is_doomed = true;
         agents->doomed++;
-        if (*agent->job.nspace)
-            server_kill(&agent->job);
+        server_kill(&agent->job);
     }
     free(line);
     return has_line;
@@ -159,7 +159,8 @@ void agents_serve(const struct agents_order *order, int news_fd)
     for (size_t i = 0; i < order->host_count; i++) {
         char *variable = format("%s=%s", order->host_variable, order->hosts[i]);
         agents.all[i].host = order->hosts[i];
-        server_spawn(order->hosts[i], order->argv, variable, &agents.all[i]);
+        server_spawn(order->hosts[i], order->argv,
+                     (const char *const[]){variable, order->secret, NULL}, &agents.all[i]);
         free(variable);
     }
     while (agents.running) {

@@ -8,8 +8,9 @@ struct agents_order {
     size_t host_count;
     const char *const *argv;
     const char *host_variable;
-    const void *secret;
-    size_t secret_size;
+
+    /* NAME=VALUE. Standard input will not do: pushing it crashes any PRRTE daemon but the first. */
+    const char *secret;
 };
 
 /* Returns when all have ended, or standard input does. */

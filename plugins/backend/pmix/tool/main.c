@@ -1,9 +1,9 @@
 /* main.c - pmlaunch-pmix-tool, which talks to a PMIx server for the pmix backend
  *
- *   pmlaunch-pmix-tool SERVER                                   list its hosts
- *   pmlaunch-pmix-tool SERVER SIZE VARIABLE HOST... -- COMMAND  spawn the command on each
+ *   pmlaunch-pmix-tool SERVER                              list its hosts
+ *   pmlaunch-pmix-tool SERVER VARIABLE HOST... -- COMMAND  spawn the command on each
  *
- * Standard input holds SIZE bytes for each agent's own, and then the hosts to kill. It says on
+ * Standard input holds a line for each agent's environment, and then the hosts to kill. It says on
  * standard error, after "tool: ", any of "attached", "host NAME", "ended HOST WHY",
  * "waiting WHY" and "failed WHY".
  */
@@ -27,7 +27,7 @@ static void list_hosts(int news_fd)
     struct news news = {.kind = NEWS_OUTPUT};
     struct words hosts = {0};
 
-    server_spawn(NULL, idle, NULL, NULL);
+    server_spawn(NULL, idle, (const char *const[]){NULL}, NULL);
     while (news.kind != NEWS_SPAWNED) {
         poll(watched, 2, -1);
         if (!watched[0].revents)
@@ -49,22 +49,22 @@ static void list_hosts(int news_fd)
 
 static void spawn_agents(const char *const *args, int news_fd)
 {
-    static char secret[4096];
-    struct agents_order order = {.hosts = args + 2, .host_variable = args[1], .secret = secret};
+    struct agents_order order = {.hosts = args + 1, .host_variable = args[0]};
+    static char secret[256];
 
-    order.secret_size = strtoul(args[0], NULL, 10);
     while (order.hosts[order.host_count] && strcmp(order.hosts[order.host_count], "--") != 0)
         order.host_count++;
     order.argv = order.hosts + order.host_count + 1;
-    if (!order.argv[-1] || !order.argv[0] || order.secret_size > sizeof(secret)
-        || fread(secret, 1, order.secret_size, stdin) != order.secret_size)
+    if (!order.argv[-1] || !order.argv[0] || !fgets(secret, sizeof(secret), stdin))
         give_up("pmlaunch-pmix-tool was not given its command and secret");
+    secret[strcspn(secret, "\n")] = '\0';
+    order.secret = secret;
     agents_serve(&order, news_fd);
 }
 
 int main(int argc, char **argv)
 {
-    if ((argc != 2 && argc < 7) || !strchr(argv[1], '='))
+    if ((argc != 2 && argc < 6) || !strchr(argv[1], '='))
         give_up("pmlaunch-pmix-tool is a part of pmlaunch, and is not for running by hand");
     signal(SIGPIPE, SIG_IGN);
     setvbuf(stdin, NULL, _IONBF, 0); /* so that poll sees all that is unread */

@@ -84,10 +84,6 @@ static void on_spawned(pmix_status_t status, pmix_nspace_t name, void *arg)
     post(news);
 }
 
-static void ignore_result(pmix_status_t status, void *arg)
-{
-}
-
 static void ignore_answer(pmix_status_t status, pmix_info_t *info, size_t count, void *arg,
                           pmix_release_cbfunc_t release, void *release_arg)
 {
@@ -215,11 +211,11 @@ void server_check_can_spawn(pmix_status_t status)
 }
 
 /* By default a process would be bound to one core, and would need a free slot. */
-void server_spawn(const char *host, const char *const *argv, const char *variable, void *arg)
+void server_spawn(const char *host, const char *const *argv, const char *const *variables,
+                  void *arg)
 {
-    static const char *const flags[] = {PMIX_NOTIFY_COMPLETION, PMIX_FWD_STDOUT, PMIX_FWD_STDERR,
-                                        PMIX_FWD_STDIN};
-    pmix_info_t *info = must(calloc(7, sizeof(*info)));
+    static const char *const flags[] = {PMIX_NOTIFY_COMPLETION, PMIX_FWD_STDOUT, PMIX_FWD_STDERR};
+    pmix_info_t *info = must(calloc(6, sizeof(*info)));
     pmix_app_t *app = must(calloc(1, sizeof(*app)));
     struct words args = {0};
     struct words env = {0};
@@ -230,7 +226,7 @@ void server_spawn(const char *host, const char *const *argv, const char *variabl
     PMIx_Info_load(&info[count++], PMIX_BINDTO, "none", PMIX_STRING);
     PMIx_Info_load(&info[count++], PMIX_MAPBY, "ppr:1:node:OVERSUBSCRIBE", PMIX_STRING);
     words_add_all(&args, argv);
-    words_add_all(&env, (const char *const[]){variable, NULL});
+    words_add_all(&env, variables);
     *app = (pmix_app_t){.cmd = must(strdup(argv[0])),
                         .argv = args.items,
                         .env = env.items,
@@ -246,18 +242,12 @@ void server_spawn(const char *host, const char *const *argv, const char *variabl
         post((struct news){.kind = NEWS_SPAWNED, .status = status, .arg = arg});
 } /* NOLINT(clang-analyzer-unix.Malloc) */
 
-/* Input reaches only a job's rank 0, which is why each agent is a job. */
-void server_send_input(const pmix_proc_t *job, const void *bytes, size_t size)
-{
-    pmix_byte_object_t *payload = must(malloc(sizeof(*payload)));
-
-    *payload = (pmix_byte_object_t){(char *)bytes, size};
-    PMIx_IOF_push(job, 1, payload, NULL, 0, ignore_result, NULL);
-} /* NOLINT(clang-analyzer-unix.Malloc) */
-
 /* A signal of our choosing would be gentler, but PRRTE sends that to every job that it has. */
 void server_kill(const pmix_proc_t *job)
 {
+    if (!*job->nspace) /* which would match every job */
+        return;
+
     pmix_info_t *directive = must(calloc(1, sizeof(*directive)));
 
     PMIx_Info_load(directive, PMIX_JOB_CTRL_KILL, &(bool){true}, PMIX_BOOL);

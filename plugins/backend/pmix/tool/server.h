@@ -30,14 +30,12 @@ __attribute__((format(printf, 1, 2), noreturn)) void give_up(const char *pattern
 int server_attach(const char *where);
 __attribute__((noreturn)) void server_leave(void);
 
-/* One unbound process on the host, or with NULL on each. `variable` is NAME=VALUE, or NULL. */
-void server_spawn(const char *host, const char *const *argv, const char *variable, void *arg);
+/* One unbound process on the host, or with NULL on each. */
+void server_spawn(const char *host, const char *const *argv, const char *const *variables,
+                  void *arg);
 
 /* Gives up if the status means that no spawn can work. */
 void server_check_can_spawn(pmix_status_t status);
-
-/* The bytes must stay. */
-void server_send_input(const pmix_proc_t *job, const void *bytes, size_t size);
 
 void server_kill(const pmix_proc_t *job);
 void server_list_hosts(const pmix_proc_t *job, struct words *hosts);
