@@ -49,10 +49,23 @@ foreach flaw : ['abi', 'short', 'symbol', 'call', 'mute', 'oldest']
   )
 endforeach
 
+# The example as a site built it against the first ABI's headers, which tests/abi1 preserves.
+test_plugins += shared_module(
+  'abi1-example', '../contrib/plugins/example/example.c',
+  name_prefix: '',
+  include_directories: include_directories('abi1'),
+)
+
+spawnless_server = executable(
+  'spawnless_server', 'apps/spawnless_server.c',
+  dependencies: pmix,
+  override_options: ['b_sanitize=none'],
+)
+
 test(
   'system', find_program('system/run'),
   args: meson.project_build_root(),
-  depends: [pmlaunch, agent, modules, plugins, pmix_probe, test_plugins],
+  depends: [pmlaunch, agent, modules, plugins, pmix_probe, spawnless_server, test_plugins],
   suite: 'system',
   is_parallel: false,
   timeout: 1800,

@@ -6,7 +6,8 @@
 
 exec 3>&1
 set -f
-uid='' partial=''
+uid='' partial='' newline='
+'
 
 say() { printf '\001pmlaunch boot %s\n' "$*" >&3; }
 
@@ -31,7 +32,7 @@ is_private() {
 		set -- "$@" "${above:-/}"
 	done
 	# shellcheck disable=SC2012 # a small container may have no find
-	LC_ALL=C ls -ldnq "$@" 2>&1 | while read -r mode _ owner rest; do
+	{ LC_ALL=C ls -ldnq "$@" 2>/dev/null || echo none; } | while read -r mode _ owner rest; do
 		[ "$owner" = 0 ] || [ "$owner" = "$uid" ] || exit 1
 		case "$mode $rest" in
 		[-d]????-??-* | l*) ;;
@@ -142,6 +143,7 @@ receive() {
 	for base in "${cache:-${XDG_CACHE_HOME:-${HOME:+$HOME/.cache}}}" "${TMPDIR:-/tmp}" /var/tmp; do
 		[ "$base" ] || continue
 		if folder=$(fill "$base/pmlaunch.$uid/$key" "$@" 2>&1); then
+			folder=${folder##*"$newline"} # the loader may have warned of each command
 			export LD_LIBRARY_PATH="\$ORIGIN${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 			why=$("$folder/pmlaunch-agent" --fit "$version" </dev/null 2>&1)
 			status=$?

@@ -26,6 +26,11 @@
 #define EXIT_SECONDS 5.0
 #define RELEASE_SECONDS 10.0
 
+/* On a bare host, a daemon that the login started can hold the transport open. The agent needs
+ * only the link's close.
+ */
+#define TRANSPORT_SECONDS 0.5
+
 #define JOB_NUMBER 1
 
 struct launch {
@@ -485,8 +490,9 @@ static void dismiss_hosts(struct launch *launch)
     if (launch->pool) {
         bool all_listen =
             survey_all_listen(launch->survey) && (!launch->job || job_was_confirmed(launch->job));
+        double patience = launch->choice.table.bare_hosts ? TRANSPORT_SECONDS : EXIT_SECONDS;
         pool_close(launch->pool);
-        if (!await(launch, agents_are_gone, all_listen ? EXIT_SECONDS : 0)) {
+        if (!await(launch, agents_are_gone, all_listen ? patience : 0)) {
             backend_kill_agents(launch->backend);
             if (!await(launch, agents_are_gone, EXIT_SECONDS))
                 console_say(launch->console, LEVEL_ERROR,

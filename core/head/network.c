@@ -181,6 +181,19 @@ static bool take_probes(void *arg, size_t host, const struct message *message)
 
 /* ---- The outcome ---- */
 
+static char *warn_of_later_addresses(const struct study *study)
+{
+    for (size_t i = 0; i < study->count; i++) {
+        const struct machine *machine = &study->machines[i];
+        if (!ring_is_first_address(machine, machine->chosen))
+            return xformat("on %s, %s is not the first address of %s, which is the one that MPIs "
+                           "use, so ranks may not connect",
+                           speaker_name(study, i), machine->network->addresses[machine->chosen],
+                           machine->network->names[machine->chosen]);
+    }
+    return NULL;
+}
+
 static char *warn_of(const struct study *study, enum ring_verdict verdict)
 {
     const char *fallback = study->filter->count ? "--nic" : "the routing tables";
@@ -188,7 +201,7 @@ static char *warn_of(const struct study *study, enum ring_verdict verdict)
     size_t first = 0;
 
     if (verdict == RING_PROVEN)
-        return NULL;
+        return warn_of_later_addresses(study);
     for (size_t machine = study->count; machine-- > 0;) {
         if (ring_is_blocked_after(study->machines, study->count, machine)) {
             blocked++;

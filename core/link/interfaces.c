@@ -49,6 +49,15 @@ static bool is_tunnel(const struct ifaddrs *entry, const char *name)
     return is;
 }
 
+bool interfaces_is_bridge(const char *name)
+{
+    char *kind = attribute_of(name, "uevent");
+    bool is = strstr(kind, "DEVTYPE=bridge");
+
+    free(kind);
+    return is;
+}
+
 /* In each table, a default route is one whose mask or prefix length is 0. */
 static void find_default_routes(struct strv *names)
 {

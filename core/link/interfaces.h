@@ -19,3 +19,5 @@ struct host_network interfaces_view(const struct interfaces *interfaces);
 
 /* Add each active RDMA port, like "mlx5_0:1". */
 void interfaces_rdma_ports(struct strv *ports);
+
+bool interfaces_is_bridge(const char *name);

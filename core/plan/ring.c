@@ -12,6 +12,7 @@
 /* What makes a network good, weightiest first. More is better, and its worst member decides. */
 enum {
     BY_USERS_ORDER,
+    BY_FIRST_ADDRESS,
     BY_NO_TUNNEL,
     BY_SPEED,
     BY_IPV4,
@@ -48,11 +49,23 @@ static long speed_of(const struct machine *machine, int address)
     return speed ? speed : ASSUMED_SPEED;
 }
 
+bool ring_is_first_address(const struct machine *machine, int address)
+{
+    const struct host_network *network = machine->network;
+
+    for (int other = 0; other < address; other++)
+        if (strcmp(network->names[other], network->names[address]) == 0
+            && !strchr(network->addresses[other], ':') == !strchr(network->addresses[address], ':'))
+            return false;
+    return true;
+}
+
 static struct merit merit_of(const struct machine *machine, int address,
                              const struct nic_filter *filter)
 {
     return (struct merit){{
         [BY_USERS_ORDER] = -place_in(filter, machine, address),
+        [BY_FIRST_ADDRESS] = ring_is_first_address(machine, address),
         [BY_NO_TUNNEL] = !has(machine, address, NIC_TUNNEL),
         [BY_SPEED] = speed_of(machine, address),
         [BY_IPV4] = !strchr(machine->network->addresses[address], ':'),
@@ -69,16 +82,22 @@ static bool beats(const struct merit *a, const struct merit *b)
     return false;
 }
 
-/* Untested, speed counts for nothing: a fast interface may lead nowhere. */
-static int choose_by_routes(const struct machine *machine, const struct nic_filter *filter)
+/* Untested, speed counts for nothing: a fast interface may lead nowhere. What the machine before
+ * it did reach comes first.
+ */
+static int choose_by_routes(const struct machine *machines, size_t count, size_t index,
+                            const struct nic_filter *filter)
 {
+    const struct machine *machine = &machines[index];
+    const int *reached_from = machines[(index + count - 1) % count].sources;
     struct merit best = {0};
     int chosen = NO_ADDRESS;
 
     for (int address = 0; address < size_of(machine); address++) {
         struct merit usual = merit_of(machine, address, filter);
-        struct merit merit = {{machine->is_candidate[address], usual.of[BY_USERS_ORDER],
-                               usual.of[BY_ROUTE], usual.of[BY_NO_TUNNEL], usual.of[BY_IPV4]}};
+        struct merit merit = {{reached_from[address] != NO_ADDRESS, machine->is_candidate[address],
+                               usual.of[BY_USERS_ORDER], usual.of[BY_ROUTE], usual.of[BY_NO_TUNNEL],
+                               usual.of[BY_IPV4]}};
         if (place_in(filter, machine, address) >= 0
             && (chosen == NO_ADDRESS || beats(&merit, &best))) {
             best = merit;
@@ -132,7 +151,7 @@ void ring_prepare(struct machine *machines, size_t count, const struct nic_filte
     }
     tdestroy(owners, free);
     for (size_t i = 0; i < count; i++)
-        machines[i].chosen = choose_by_routes(&machines[i], filter);
+        machines[i].chosen = choose_by_routes(machines, count, i, filter);
 }
 
 void ring_clear(struct machine *machines, size_t count)
@@ -189,6 +208,8 @@ enum ring_verdict ring_choose(struct machine *machines, size_t count,
     struct merit best = {0};
     int winner = NO_ADDRESS;
 
+    for (size_t i = 0; i < count; i++)
+        machines[i].chosen = choose_by_routes(machines, count, i, filter);
     for (int first = 0; first < size_of(&machines[0]); first++) {
         if (!follow(machines, count, first, network))
             continue;

@@ -35,6 +35,9 @@ void ring_clear(struct machine *machines, size_t count);
 enum ring_verdict ring_choose(struct machine *machines, size_t count,
                               const struct nic_filter *filter);
 
+/* Libraries are told an interface, and use only its first address of each family. */
+bool ring_is_first_address(const struct machine *machine, int address);
+
 bool ring_is_blocked_after(const struct machine *machines, size_t count, size_t machine);
 
 /* Whether an MPI that uses every interface would meet a dead or a slower one. */

@@ -73,6 +73,18 @@ static void steer_ucx(const struct route *route, struct strv *env)
     strv_clear(&devices);
 }
 
+static const char *const ucx_files[] = {"$HOME/ucx.conf", "$UCX_CONFIG_DIR/ucx.conf",
+                                        "$PWD/ucx.conf", "@/etc/ucx/ucx.conf", NULL};
+
+/* It skips bridges since 1.16, and before that warns of the variable. */
+static void show_ucx_the_bridge(const struct route *route, struct strv *env)
+{
+    if (interfaces_is_bridge(route->nic)) {
+        env_tune(env, "UCX_TCP_BRIDGE_ENABLE", "y");
+        env_tune(env, "UCX_WARN_UNUSED_ENV_VARS", "n");
+    }
+}
+
 static const struct library {
     const char *name;
     enum steering from;
@@ -105,11 +117,8 @@ static const struct library {
            "$OMPI_MCA_mca_base_envar_file_prefix", "$OMPI_MCA_mca_base_override_param_file",
            "$OPAL_SYSCONFDIR/openmpi-mca-params*.conf", "$OPAL_PREFIX/etc/openmpi-mca-params*.conf",
            "@/etc/openmpi-mca-params*.conf", "/etc/openmpi*/openmpi-mca-params*.conf")}},
-    {"UCX",
-     STEER_ALL,
-     steer_ucx,
-     {"", LIST("UCX_NET_DEVICES"),
-      LIST("$HOME/ucx.conf", "$UCX_CONFIG_DIR/ucx.conf", "$PWD/ucx.conf", "@/etc/ucx/ucx.conf")}},
+    {"UCX", STEER_ALL, steer_ucx, {"", LIST("UCX_NET_DEVICES"), ucx_files}},
+    {"UCX", STEER_BOOTSTRAP, show_ucx_the_bridge, {"", LIST("UCX_TCP_BRIDGE_ENABLE"), ucx_files}},
 };
 
 void steer_libraries(const struct wireup_context *context, const char *program, struct strv *env)

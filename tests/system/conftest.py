@@ -18,6 +18,7 @@ from harness import (  # noqa: E402
     PEERS,
     SOURCE,
     Allocation,
+    Dvm,
     Launcher,
     output_of,
     programs_folder,
@@ -132,6 +133,7 @@ def allocate(pm):
     params=[
         "local",
         *(pytest.param(name, marks=pytest.mark.cluster) for name in ["slurm", *REMOTE_BACKENDS]),
+        pytest.param("pmix", marks=[pytest.mark.cluster, pytest.mark.peers]),
     ]
 )
 def backend(request):
@@ -149,12 +151,24 @@ def logins(pm):
 
 
 @pytest.fixture
+def dvm(pm, logins):
+    """A real PRRTE on n1 to n4, which `pm` is set to use."""
+    started = Dvm(pm, "n1:16,n2:16,n3:16,n4:16")
+    pm.options = ["--backend", "pmix", "--set", f"pmix.uri={started.uri}"]
+    yield started
+    started.close()
+
+
+@pytest.fixture
 def cluster(backend, pm, allocate, request):
     """pmlaunch with hosts n1 to n4 of 16 slots each, on every backend in turn."""
     if backend == "slurm":
         allocate("-N4", "-n64")
     elif backend == "local":
         pm.options = ["--backend", "local", "-H", "n[1-4]:16"]
+    elif backend == "pmix":
+        request.getfixturevalue("dvm")
+        pm.options += ["-H", "n[1-4]:16"]
     else:
         request.getfixturevalue("logins")
         pm.options = [*REMOTE_BACKENDS[backend], "-H", "n[1-4]:16"]

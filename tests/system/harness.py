@@ -165,6 +165,7 @@ class Launcher:
         self.program = PMLAUNCH
         self.options = []
         self.before = []
+        self.servers = set()  # pids that `processes` leaves out
 
     def start(self, *args, env=None, before=(), **options):
         """A variable whose value is None is unset. `before` is a command that runs pmlaunch."""
@@ -199,7 +200,7 @@ class Launcher:
             with contextlib.suppress(OSError):
                 if process.env.get(MARK) == self.env[MARK] and name in (None, process.name):
                     found.append(process)
-        return found
+        return [process for process in found if process.pid not in self.servers]
 
     def rank(self, number):
         return next(p for p in self.processes() if p.env.get("PMLAUNCH_RANK") == str(number))
@@ -222,6 +223,42 @@ class Allocation:
 
     def release(self):
         self.salloc.finish()
+
+
+class Dvm:
+    """PRRTE's daemons on these hosts. The launcher's logins must be watched, to end them all."""
+
+    def __init__(self, launcher, hosts):
+        prefix = f"{PEERS}/openmpi5"
+        self.launcher = launcher
+        self.uri = f"file:{launcher.folder.parent}/uri"
+        self.env = {**launcher.env, "PATH": f"{prefix}/bin:{launcher.env['PATH']}"}
+        self.env |= {"PRTE_ALLOW_RUN_AS_ROOT": "1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+        self.prte = Running(
+            ["prte", "--host", hosts, "--prefix", prefix, "--report-uri", self.uri[5:]],
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+        assert self.prte.read_line().endswith("DVM ready")
+        self.daemons = launcher.processes()
+        launcher.servers = {process.pid for process in self.daemons}
+
+    def prun(self, *args):
+        command = ["prun", "--dvm-uri", self.uri, *args]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return Running(command, env=self.env, cwd=self.launcher.folder, bufsize=0, **pipes)
+
+    def close(self):
+        try:
+            wait_for(lambda: not self.launcher.processes(), "all but the DVM to end", patience=20)
+        finally:
+            for process in self.daemons:
+                with contextlib.suppress(OSError):
+                    process.kill(signal.SIGKILL)
+            self.prte.finish()
+            self.launcher.servers = set()
 
 
 def slurm_jobs():

@@ -87,6 +87,11 @@ def test_many_hosts_fill_one_shared_home_at_once(pm, bare):
     assert (folder / "pmlaunch-agent").read_bytes() == (BUILD / "pmlaunch-agent").read_bytes()
 
 
+def test_a_loader_that_warns_of_every_command_does_no_harm(bare):
+    bare.append(".bashrc", "export LD_PRELOAD=/opt/gone/libx.so\n")
+    assert agent_path(bare, "-H", "n1").startswith(f"{HOME}/.cache/")
+
+
 def test_a_truncated_file_is_replaced(bare):
     bare.sh(f"truncate -s 1000 {agent_path(bare, '-H', 'n1')}")
     assert origins(bare, "-H", "n1") == ["sent"]

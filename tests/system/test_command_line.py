@@ -1,11 +1,11 @@
 """Options, settings, plugins and the dry run."""
 
+import json
 import os
-import shutil
 import socket
 
 import pytest
-from harness import BUILD, sh
+from harness import sh
 
 
 def write(path, text, encoding="utf-8"):
@@ -51,7 +51,7 @@ def test_options_end_at_the_program(pm):
         ("-H n[1-", "bad host list 'n[1-'"),
         ("--backend local -H me@a", "cannot log in as me"),
         ("--backend-arg -pdebug", "takes no --backend-arg"),
-        ("--backend pbs", "choose one of exec, local, slurm, ssh"),
+        ("--backend pbs", "choose one of exec, local, pmix, slurm, ssh"),
         ("--bind-to core", "'core' is not offered"),
         ("--cpus-per-rank 100000", "needs 100000 CPUs"),
         ("--env-file absent", "cannot read absent: No such file"),
@@ -157,7 +157,13 @@ def test_settings_files_as_people_write_them(pm, settings, text, encoding):
         ("\n\ngrase = 1\n", "pmlaunch.conf:3: unknown setting 'grase'; did you mean grace?"),
         ("\ngrace = soon\n", "pmlaunch.conf:2: 'soon' is not a time"),
         ("grace = 1\nnonsense\n", "pmlaunch.conf:2: expected 'key = value'"),
-        ("shell = " + "x" * 9000, "pmlaunch.conf:1: the line is longer than"),
+        ("x" * 9000 + " = 1", "pmlaunch.conf:1: the name is longer than"),
+        ("[shh]\nclient = auto\n", ":2: unknown setting 'shh.client'; did you mean ssh.client?"),
+        ("tag_output = maybe\n", "pmlaunch.conf:1: tag_output cannot be 'maybe'"),
+        ("stdin = some\n", "pmlaunch.conf:1: 'some' is not a rank"),
+        ("port_range = 9-1\n", "pmlaunch.conf:1: '9-1' is not a range of ports"),
+        ("exclude = n[1\n", "pmlaunch.conf:1: bad host list"),
+        ("env.defaults = /absent\n", "pmlaunch.conf:1: cannot read /absent"),
         ("grace\0", "holds a NUL byte"),
     ],
 )
@@ -172,48 +178,49 @@ def test_an_env_file_saved_on_windows(pm, encoding):
     assert pm.run("--env-file", "vars", *sh('echo "$A|$B|"')).ok().lines == ["caf\u00e9|x y|"]
 
 
-@pytest.fixture
-def with_plugin(pm):
-    def install(name):
-        if name == "garbage":
-            write(pm.folder / "pmlaunch-backend-garbage.so", "not a shared object" * 10)
-        else:
-            shutil.copy(BUILD / f"tests/pmlaunch-backend-{name}.so", pm.folder)
-        pm.env["PMLAUNCH_PLUGIN_PATH"] = str(pm.folder)
-
-    return install
+def test_a_setting_is_the_default_of_its_option(pm, settings):
+    settings("tag_output = Yes\nactivate = 'export A=1 ; export B=2 # c' ; why\ntimeout = 1h\n")
+    show = sh("echo $A$B")
+    assert pm.run(*show).ok().lines == ["[0] 12"]
+    assert pm.run("--set", "tag_output=no", "--activate", "export A=3", *show).ok().lines == ["3"]
+    assert pm.run("--activate", "", *show).ok().lines == ["[0] "]
+    pm.run("--timeout", "0.1", "sleep", "600").failed(124)
 
 
-@pytest.mark.parametrize(
-    "name, words",
-    [
-        ("garbage", "invalid ELF header"),
-        ("abi", "plugin ABI 999"),
-        ("short", "too short"),
-        ("symbol", "does not export 'pmlaunch_backend'"),
-        ("call", "lacks one of"),
-    ],
-)
-def test_a_broken_plugin_is_a_message_and_can_be_bypassed(pm, with_plugin, name, words):
-    with_plugin(name)
-    pm.run("--backend", name, "touch", "started").failed(125, f"pmlaunch-backend-{name}.so", words)
-    pm.run("touch", "started").failed(125, words, "--backend")
-    assert not (pm.folder / "started").exists()
-    pm.run("--backend", "local", "true").ok()
+def test_a_value_may_be_long(pm, settings):
+    settings(f"activate = export A={'x' * 9000}\n")
+    assert pm.run("printenv", "A").ok().lines == ["x" * 9000]
 
 
-def test_a_plugin_with_the_smallest_table_is_called(pm, with_plugin):
-    with_plugin("oldest")
-    pm.run("--backend", "oldest", "-H", "far", "true").failed(125, "asked to spawn on far")
+def test_the_sites_excluded_hosts_add_to_the_users(pm, settings):
+    settings("exclude = a\n")
+    plan = pm.plan("--backend", "local", "-H", "a,b,c", "--exclude", "b")
+    assert [host["name"] for host in plan["hosts"]] == ["c"]
 
 
-def test_a_plugin_that_fails_without_a_word_is_named(pm, with_plugin):
-    with_plugin("mute")
-    pm.run("--backend", "mute", "true").failed(125, "the backend mute failed in spawn")
+def test_rules_drop_pass_and_fill_in_variables(pm, settings):
+    write(pm.folder / "site.env", "A=site\nB=site\nTOKEN_2=site\n")
+    settings(f"[env]\ndrop = TOKEN_*, C\npass = RANK K*\ndefaults = {pm.folder}/site.env\n")
+    pm.env |= dict.fromkeys(["A", "C", "RANK", "KEPT", "TOKEN_1", "TOKEN_2"], "mine")
+    show = sh("echo $A,$B,$C,$RANK,$KEPT,$TOKEN_1,$TOKEN_2")
+    assert pm.run(*show).ok().lines == ["mine,site,,mine,mine,,site"]
+    assert pm.run("-x", "C", "-x", "RANK=7", *show).ok().lines == ["mine,site,mine,7,mine,,site"]
+    assert pm.run("--env-none", *show).ok().lines == ["site,site,,mine,mine,,site"]
 
 
-def test_plugins_never_come_from_the_current_directory(pm, with_plugin):
-    with_plugin("oldest")
-    result = pm.run("--backend", "oldest", "true", env={"PMLAUNCH_PLUGIN_PATH": ":"})
-    result.failed(125, "there is no backend 'oldest'")
-    pm.run("true", env={"PMLAUNCH_PLUGIN_PATH": "."}).failed(125, "must be an absolute path")
+def test_the_settings_in_force_are_shown_with_their_origins(pm, settings):
+    settings("grace = 1\nnic = eth0\nshell = sh\n[ssh]\nclient = libssh\n")
+    pm.env["PMLAUNCH_SET_NIC"] = "ib0"
+    options = ("--show-settings", "--grace", "2", "--set", "shell=")
+    report = json.loads(pm.run(*options, "--json").ok().stdout)
+    found = {each["key"]: (each["value"], each["origin"]) for each in report["settings"]}
+    assert {key: pair for key, pair in found.items() if pair != (None, None)} == {
+        "grace": ("2", "--grace"),
+        "nic": ("ib0", "PMLAUNCH_SET_NIC"),
+        "shell": (None, "--set shell"),
+        "ssh.client": ("libssh", f"{report['files'][0]}:5"),
+    }
+    rows = [line.split(maxsplit=2) for line in pm.run(*options).ok().lines]
+    assert ["grace", "2", "--grace"] in rows and ["pmix.uri", "-", "the default"] in rows
+    settings("[slurm]\nsrun_arg = -v\n")
+    pm.run("--show-settings").failed(125, ":2: unknown setting", "did you mean slurm.srun_args?")

@@ -202,10 +202,11 @@ def test_an_interrupt_during_the_start_starts_nothing(cluster):
     assert not (cluster.folder / "started").exists()
 
 
-def test_a_missing_agent_is_named_with_its_host(cluster):
+def test_a_missing_agent_is_named_with_its_host(cluster, backend):
     cluster.options += ["--set", "agent.send=never"]
     result = cluster.run(*TWO_BY_TWO, "--set", "agent.path=/absent/agent", "true")
-    result.failed(125, "cannot start the agent on n[1-2]", "/absent/agent", "No such file")
+    cause = "FAILED TO LAUNCH" if backend == "pmix" else "No such file"
+    result.failed(125, "cannot start the agent on n[1-2]", "/absent/agent", cause)
 
 
 def test_an_agent_of_another_version_is_refused(cluster, backend):
@@ -213,4 +214,4 @@ def test_an_agent_of_another_version_is_refused(cluster, backend):
     agent = script(cluster.folder / "agent", other)
     cluster.options += ["--set", "agent.send=never"]
     result = cluster.run("-np", "1", "--set", f"agent.path={agent}", "true")
-    result.failed(125, "on n1", "too old" if backend == "slurm" else "version 0")
+    result.failed(125, "on n1", "too old" if backend in ("slurm", "pmix") else "version 0")

@@ -116,3 +116,43 @@ def test_a_command_that_makes_a_terminal_is_refused(pm, logins):
 )
 def test_a_mistake_in_how_to_reach_hosts_is_named(pm, options, words):
     pm.run(*options, "true").failed(125, words)
+
+
+SCHEDULERS = {
+    "PBS_NODEFILE": "n1\nn1\nn3\n",
+    "LSB_DJOB_HOSTFILE": "n1\nn1\nn3\n",
+    "LSB_MCPU_HOSTS": "n1 2 n3 1 ",
+    "PE_HOSTFILE": "n1 1 a.q@n1 UNDEFINED\nn3 1 a.q@n3 0,0:0,1\nn1 1 b.q@n1 <NULL>\n",
+}
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("variable", SCHEDULERS)
+def test_another_schedulers_hosts_are_reached_over_ssh(pm, logins, variable):
+    """The variables are stand-ins."""
+    (pm.folder / "nodes").write_text(SCHEDULERS[variable])
+    pm.env[variable] = SCHEDULERS[variable] if variable == "LSB_MCPU_HOSTS" else "nodes"
+    assert pm.run("hostname").ok().lines == ["n1", "n1", "n3"]
+    assert pm.run("--rsh", "lab-on", "--exclude", "n1", "hostname").ok().lines == ["n3"]
+    pm.run("-np", "4", "true").failed(125, "3 slots")
+    assert pm.run("-H", "n2", "hostname").ok().lines == ["n2"]
+    assert pm.run("--backend", "local", "hostname").ok().lines == ["head"]
+
+
+@pytest.mark.cluster
+def test_slurms_allocation_beats_its_imitation_of_pbs(pm, allocate):
+    allocate("-wn2", "-n1")
+    assert pm.run("hostname", env={"PBS_NODEFILE": "/absent"}).ok().lines == ["n2"]
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "words"),
+    [
+        ("PBS_NODEFILE", "/absent", "No such file"),
+        ("PBS_NODEFILE", "/dev/null", "names no host"),
+        ("LSB_MCPU_HOSTS", "a 1 b", "b has no count"),
+        ("LSB_MCPU_HOSTS", "a x", "bad slots for a"),
+    ],
+)
+def test_a_bad_list_from_a_scheduler_is_an_error_and_not_one_host(pm, variable, value, words):
+    pm.run("true", env={variable: value}).failed(125, variable, words, "-H")

@@ -111,6 +111,48 @@ def test_where_only_ssh_passes_the_job_runs_with_a_warning(pm, site):
     assert choices(pm, "--nic", "none", *HOSTS) == everywhere("eth0", "10.77.0.")
 
 
+def test_a_host_that_reaches_nobody_uses_the_address_at_which_it_was_reached(pm, decoys):
+    decoys.sh(ONLY_SSH, on="n2")
+    result = pm.run("-H", "localhost,n2", "printenv", "GLOO_SOCKET_IFNAME")
+    assert result.failed(0, "localhost cannot reach n2").lines == ["eth0", "eth0"]
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_a_real_network_that_is_a_bridge(pm, decoys, mpi_probe, mpi):
+    bridge = "ip link add br0 up type bridge; ip addr flush eth0; ip link set eth0 master br0"
+    decoys.sh(f"{bridge}; ip addr add 10.77.0.$i/24 dev br0", on=NODES)
+    allreduce(pm, mpi_probe(mpi), *HOSTS)
+
+
+def test_an_address_that_is_not_its_interfaces_first_is_a_last_resort(pm, site):
+    dead_first = "ip addr flush eth0; ip addr add 10.5$i.0.1/24 dev eth0"
+    site.sh(f"{dead_first}; ip addr add 10.77.0.$i/24 dev eth0", on=NODES)
+    pm.run(*HOSTS, "true").failed(0, "10.77.0.1 is not the first address of eth0")
+    site.network("eth1", "10.88.0.$i/24")
+    assert choices(pm, *HOSTS) == everywhere("eth1", "10.88.0.")
+
+
+def test_with_a_port_range_the_firewall_needs_to_open_only_that(pm, make_site):
+    site = make_site("--slurm")
+    rule = "chain in { type filter hook input priority 0; ip saddr 10.77.0.0/25 tcp flags == syn "
+    rule += "tcp dport != 2000-2001 drop; }"
+    site.sh(f"nft 'table ip f {{ {rule}; }}'", on=NODES)
+    pm.run(*HOSTS, "true").failed(0, "cannot reach")
+    site.start(
+        sys.executable,
+        "-c",
+        "import socket, signal; s = socket.create_server(('', 2000)); signal.pause()",
+    )
+    site.await_port(None, 2000)
+    pm.env["PMLAUNCH_SET_PORT_RANGE"] = "2000-2001"
+    for _ in range(2):
+        pm.run(*HOSTS, "true").ok()
+    slurm = ("--backend", "slurm", "--nodes", "2", "--ppn", "1")
+    assert "--call-back 2001 " in pm.run("-v", *slurm, "true").stderr
+    result = pm.run(*slurm, "--set", "port_range=2000-2000", "true")
+    result.failed(125, "any port from 2000 to 2000", "widen port_range")
+
+
 def test_the_faster_network_wins_unless_a_host_is_not_on_it(pm, site, mpi_probe):
     """The speeds are stand-ins."""
     site.network("ib0", "10.88.0.$i/24", "n1 n2 n3")

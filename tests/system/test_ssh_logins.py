@@ -71,6 +71,45 @@ def test_a_key_with_a_passphrase_is_not_asked_for_but_serves_from_the_agent(pm, 
     result.failed(125, "n[1-4]: it refused the login as root", "ssh-add")
 
 
+def test_no_usual_key_is_tried_once_the_configuration_names_none(pm, site, client):
+    site.write(".ssh/config", "IdentitiesOnly yes\nIdentityFile none\n")
+    pm.run("-H", "n1", "true").failed(125, "it refused the login")
+
+
+def test_an_agent_with_too_many_keys_is_named(pm, site, client):
+    pm.env["SSH_AUTH_SOCK"] = "/run/agent"
+    site.sh("ssh-agent -a /run/agent >/dev/null; cd /run")
+    site.sh("for k in /run/k{1..8}; do ssh-keygen -qN '' -t ed25519 -f $k; ssh-add -q $k; done")
+    pm.run("-H", "n1", "true").failed(125, "too many keys", "IdentitiesOnly")
+
+
+def test_options_for_interactive_use_do_not_get_in_the_way(pm, site, client):
+    options = "StdinNull yes\nRemoteCommand tmux\nRequestTTY force\nLogLevel QUIET\n"
+    site.write(".ssh/config", options + "SessionType none\nForkAfterAuthentication yes\n")
+    assert pm.run("-H", "n1", "hostname").ok().lines == ["n1"]
+
+
+def test_a_suspended_job_outlasts_the_servers_keep_alives(pm, site, client):
+    site.sshd("n1", 2222, "-oClientAliveInterval=1", "-oClientAliveCountMax=1", "-oLogLevel=DEBUG1")
+    job = pm.start("-H", "n1", "--ssh-port", "2222", *sh("yes | head -c 50000000"))
+    assert job.read_line() == "y"
+    (head,) = pm.processes("pmlaunch")
+    head.kill(signal.SIGSTOP)
+    log = site.path("/run/lab/log/sshd-2222")
+    before = log.read_text().count("for keepalive")
+    wait_for(
+        lambda: log.read_text().count("for keepalive") > before + 3, "keep-alives", patience=20
+    )
+    head.kill(signal.SIGCONT)
+    os.kill(job.pid, signal.SIGCONT)  # nsenter stops when its child does
+    assert len(job.finish().ok().stdout) == 50_000_000 - 2
+
+
+def test_a_daemon_of_the_logins_does_not_hold_the_launch(pm, site, client):
+    site.append(".bashrc", "(sleep 600 &)\n")
+    assert pm.run("-H", "n1", "hostname").ok().lines == ["n1"]
+
+
 def test_a_key_that_others_can_read_is_not_used(pm, site, client):
     site.sh("chmod 644 ~/.ssh/id_ed25519")
     pm.run("-H", "n1", "true").failed(125, "n1", "id_ed25519")
@@ -99,7 +138,7 @@ def test_every_bad_host_is_reported_with_its_own_cause_and_nothing_runs(pm, site
         ("blackhole: no answer from port 22 in 3 s", "--exclude"),
         ("10.9.9.9: there is no route to it", "--exclude"),
         ("n2: its host key is unknown", "--ssh-host-keys accept-new"),
-        ("n3: its host key has changed", "ssh-keygen -R 'n3'"),
+        ("n3: its host key has changed", "/.ssh/known_hosts:"),
         ("n4: it refused the login as nobody", "--ssh-identity"),
     ]
     for message, (cause, way_out) in zip(result.stderr.splitlines(), expected, strict=True):

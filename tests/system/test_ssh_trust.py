@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from harness import script
+from sites import HOME
 
 pytestmark = pytest.mark.cluster
 
@@ -96,7 +97,7 @@ def test_a_key_is_sought_under_its_port_in_every_file_and_by_its_kind(pm, site, 
     site.write(".ssh/config", "UserKnownHostsFile ~/.ssh/known_hosts ~/.ssh/second\n")
     launch(pm, client, "--ssh-port", "2222").ok()
     keys('echo "[n1]:2222 $O" >second')
-    launch(pm, client, "--ssh-port", "2222").failed(125, "ssh-keygen -R '[n1]:2222'")
+    launch(pm, client, "--ssh-port", "2222").failed(125, "has changed", "/.ssh/second:1")
 
 
 # Each makes OpenSSH refuse n1, whose key is in known_hosts.
@@ -131,6 +132,36 @@ def test_an_include_follows_the_home_variable_as_in_openssh(pm, site):
     pm.env["HOME"] = str(pm.folder)
     assert not openssh_accepts(site, "n1")
     launch(pm, "auto").failed(125, "is unknown")
+
+
+def test_a_configured_no_does_not_count_where_ssh_may_have_read_a_yes_first(pm, site, keys):
+    keys("rm known_hosts; echo StrictHostKeyChecking yes >strict")
+    site.write(".ssh/config", "StrictHostKeyChecking no\n")
+    for argument in ("-oStrictHostKeyChecking=yes", f"-F{HOME}/.ssh/strict"):
+        launch(pm, "auto", "--backend-arg", argument).failed(125, "is unknown")
+    site.write(".ssh/config", "Include ~root/.ssh/strict\nStrictHostKeyChecking no\n")
+    assert not openssh_accepts(site, "n1")
+    launch(pm, "auto").failed(125, "is unknown")
+
+
+def test_a_port_by_another_name_does_not_hide_a_changed_key(pm, site, keys):
+    keys('echo "n1 $O" >known_hosts')
+    for port in ("ssh", "022"):
+        site.write(".ssh/config", f"Port {port}\nStrictHostKeyChecking accept-new\n")
+        launch(pm, "auto").failed(125, "has changed")
+        launch(pm, "libssh").failed(125, "cannot honour Port")
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_jump_host_never_prompts_and_its_changed_key_is_named(pm, site, keys, client):
+    asker = script(pm.folder / "ask", "#!/bin/sh\ntouch asked; echo yes\n")
+    pm.env |= {"DISPLAY": ":9", "SSH_ASKPASS": str(asker)}
+    site.write(".ssh/config", "Host n1\n ProxyJump n2\nHost n2\n StrictHostKeyChecking ask\n")
+    keys('echo "n1 $K" >known_hosts')
+    launch(pm, client).failed(125, "n1")
+    assert not (pm.folder / "asked").exists()
+    keys('echo "n2 $O" >>known_hosts; sed -i s/ask/no/ config')
+    launch(pm, client).failed(125, "has changed", "known_hosts:2", "proxy")
 
 
 def test_a_configuration_that_others_can_write_is_not_used(pm, site):

@@ -120,7 +120,7 @@ static void without_proof_the_routing_table_decides(void **state)
     assert_text(choose((site){{DEAD(1), ETH(1)}, {DEAD(2), cut_off}, {ETH(3)}}, "auto"),
                 "blocked eth eth eth !");
     assert_text(choose((site){{ETH(1), IB(1)}, {ETH(2), SIX(2)}, {IB(3), SIX(3)}}, "auto"),
-                "split eth eth six !");
+                "split ib eth six !");
 }
 
 int main(void)

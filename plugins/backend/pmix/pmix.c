@@ -204,7 +204,7 @@ static const char *enclosing_server(void)
                                         NULL};
 
     for (const char *const *name = names; *name; name++)
-        if (getenv(*name))
+        if (getenv(*name) && !starts_with(getenv(*name), "pmlaunch")) /* ours cannot spawn */
             return getenv(*name);
     return NULL;
 }

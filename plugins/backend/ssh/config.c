@@ -138,7 +138,7 @@ static bool is_safe(FILE *file)
     struct stat facts;
 
     return fstat(fileno(file), &facts) == 0 && (facts.st_uid == 0 || facts.st_uid == getuid())
-           && !(facts.st_mode & S_IWOTH);
+           && !(facts.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 static void read_file(struct ssh_config *config, const char *path, struct origin origin)

@@ -146,12 +146,14 @@ static void attempt(struct login *login)
     const struct words *argv = route->libssh.count ? &route->libssh : &route->openssh;
 
     trouble_clear(&login->trouble);
-    login->fd = child_run(login->child, (struct pmlaunch_run){.argv = words_array(argv),
-                                                              .orphan_signal = SIGTERM,
-                                                              .line = client_spoke,
-                                                              .exited = client_exited,
-                                                              .arg = login,
-                                                              .kill_group = true});
+    login->fd = child_run(login->child,
+                          (struct pmlaunch_run){.argv = words_array(argv),
+                                                .env = words_array(&login->logins->policy.env),
+                                                .orphan_signal = SIGTERM,
+                                                .line = client_spoke,
+                                                .exited = client_exited,
+                                                .arg = login,
+                                                .kill_group = true});
     if (login->fd < 0)
         return;
     login->watch = core_of(login)->start_watch(core_of(login), login->fd, look_for_greeting, login);

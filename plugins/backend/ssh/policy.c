@@ -94,7 +94,8 @@ static bool settle_client(struct policy *policy, const struct pmlaunch_core *cor
     bool has_libssh = access(policy->libssh_program, X_OK) == 0;
 
     policy->ssh_program = command ? command : "ssh";
-    if (policy->client == CLIENT_AUTO && (command || policy->ssh_args[0] || !has_libssh))
+    policy->has_own_command = policy->client != CLIENT_LIBSSH && (command || policy->ssh_args[0]);
+    if (policy->client == CLIENT_AUTO && (policy->has_own_command || !has_libssh))
         policy->client = CLIENT_OPENSSH;
     if (policy->client == CLIENT_AUTO && !is_in_path("ssh"))
         policy->client = CLIENT_LIBSSH;
@@ -122,6 +123,11 @@ bool policy_read(struct policy *policy, const struct pmlaunch_core *core,
     policy->user = must(strdup(account->pw_name));
     policy->home = must(strdup(account->pw_dir));
     policy->libssh_program = path_beside(policy_keys, "pmlaunch-libssh");
+    words_add(&policy->env,
+              "SSH_ASKPASS_REQUIRE=never"); /* BatchMode does not reach a jump's ssh */
+    for (char **entry = environ; *entry; entry++)
+        if (!starts_with(*entry, "SSH_ASKPASS_REQUIRE="))
+            words_add(&policy->env, "%s", *entry);
     policy->config = ssh_config_load(policy->home);
     return read_choice(core, "ssh.client", clients, &policy->client)
            && read_choice(core, "ssh.host_keys", host_keys, &policy->host_keys)
@@ -134,6 +140,7 @@ bool policy_read(struct policy *policy, const struct pmlaunch_core *core,
 void policy_clear(struct policy *policy)
 {
     ssh_config_destroy(policy->config);
+    words_clear(&policy->env);
     free(policy->identity);
     free(policy->user);
     free(policy->home);

@@ -26,6 +26,8 @@ struct policy {
     char *libssh_program;
     const char *ssh_program;
     const char *const *ssh_args;
+    bool has_own_command; /* which may read another configuration */
+    struct words env;
     struct ssh_config *config;
 };
 

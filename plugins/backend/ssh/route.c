@@ -51,7 +51,8 @@ static const struct keyword keywords[] = {
     {"RemoteCommand", SAME, NULL}, {"RemoteForward", SAME, NULL}, {"RequestTTY", SAME, NULL},
     {"SendEnv", SAME, NULL}, {"ServerAliveCountMax", SAME, NULL},
     {"ServerAliveInterval", SAME, NULL}, {"TCPKeepAlive", SAME, NULL},
-    {"UpdateHostKeys", SAME, NULL}, {"UseKeychain", SAME, NULL}, {"VisualHostKey", SAME, NULL},
+    {"UpdateHostKeys", SAME, NULL}, {"VisualHostKey", SAME, NULL},
+    {"ForkAfterAuthentication", SAME, NULL}, {"SessionType", SAME, NULL}, {"StdinNull", SAME, NULL},
 
     {"AddressFamily", DROPPED, "any"}, {"BindAddress", DROPPED, NULL},
     {"BindInterface", DROPPED, NULL}, {"CertificateFile", DROPPED, NULL},
@@ -60,6 +61,7 @@ static const struct keyword keywords[] = {
     {"GSSAPIDelegateCredentials", DROPPED, "no"}, {"HostbasedAuthentication", DROPPED, "no"},
     {"IdentityAgent", DROPPED, "SSH_AUTH_SOCK"}, {"PKCS11Provider", DROPPED, "none"},
     {"PreferredAuthentications", DROPPED, "publickey"}, {"SetEnv", DROPPED, NULL},
+    {"UseKeychain", DROPPED, NULL},
 
     {"CanonicalizeHostname", REFUSED, "no"}, {"CheckHostIP", REFUSED, "no"},
     {"ProxyCommand", REFUSED, "none"}, {"PubkeyAuthentication", REFUSED, "yes"},
@@ -74,6 +76,7 @@ struct reading {
     struct route *route;
     struct ssh_option first[KEYWORD_COUNT]; /* which wins */
     enum treatment worst;
+    bool is_blind; /* ssh may by now have read values that we have not */
     struct ssh_option *identities;
     size_t identity_count;
     char *hostname;
@@ -99,12 +102,24 @@ static void object(struct reading *reading, const struct ssh_option *option,
                                        option->is_certain ? "" : ", under Match");
 }
 
-static void take_option(void *arg, const struct ssh_option *option)
+static bool can_pass_on(const struct keyword *keyword, const struct ssh_option *option)
+{
+    const char *value = option->values[0];
+
+    if (strcmp(keyword->name, "Port") == 0 && (*value == '0' || value[strspn(value, "0123456789")]))
+        return false;
+    return option->is_certain && !(*value && strchr("+-^", *value));
+}
+
+static void take_option(void *arg, const struct ssh_option *line)
 {
     struct reading *reading = arg;
+    const struct ssh_option *option = &(struct ssh_option){line->keyword, line->values, line->place,
+                                                           line->is_certain && !reading->is_blind};
     size_t i = find_keyword(option->keyword);
     const char *value = option->values[0];
 
+    reading->is_blind |= strcmp(line->keyword, SSH_CONFIG_UNREADABLE) == 0;
     if (i == KEYWORD_COUNT) {
         object(reading, option, REFUSED);
         return;
@@ -116,7 +131,7 @@ static void take_option(void *arg, const struct ssh_option *option)
         return;
     if (!reading->first[i].keyword)
         reading->first[i] = *option;
-    if (is_passed_on && (!option->is_certain || (*value && strchr("+-^", *value))))
+    if (is_passed_on && !can_pass_on(keyword, option))
         object(reading, option, REFUSED);
     else if (!keyword->idle || strcasecmp(value, keyword->idle) != 0)
         object(reading, option, keyword->treatment);
@@ -185,8 +200,7 @@ static void add_path(struct reading *reading, const char *name, const struct ssh
 {
     char *path = expand(reading, option, text, reading->hostname);
 
-    if (strcasecmp(path, "none") != 0)
-        words_add(&reading->route->libssh, "%s=%s", name, path);
+    words_add(&reading->route->libssh, "%s=%s", name, strcasecmp(path, "none") == 0 ? "" : path);
     free(path);
 }
 
@@ -208,13 +222,14 @@ static void plan_libssh(struct reading *reading, const struct pmlaunch_host *hos
     char *port =
         host->port ? format("%u", host->port) : format("%s", value_of(reading, "Port", "22"));
 
-    reading->route->key_name = strcmp(port, "22") == 0 ? format("%s", reading->hostname)
-                                                       : format("[%s]:%s", reading->hostname, port);
     words_add(argv, "%s", policy->libssh_program);
     words_add(argv, "host=%s", reading->hostname);
     words_add(argv, "port=%s", port);
     words_add(argv, "user=%s", host->user ? host->user : value_of(reading, "User", policy->user));
-    words_add(argv, "key-name=%s", reading->route->key_name);
+    if (strcmp(port, "22") == 0)
+        words_add(argv, "key-name=%s", reading->hostname);
+    else
+        words_add(argv, "key-name=[%s]:%s", reading->hostname, port);
     words_add(argv, "timeout=%u", reading->route->timeout);
     words_add(argv, "home=%s", policy->home);
     words_add(argv, "ssh=%s", policy->ssh_program);
@@ -240,6 +255,10 @@ static void plan_openssh(struct reading *reading, const struct pmlaunch_host *ho
 {
     const struct policy *policy = reading->policy;
     struct words *argv = &reading->route->openssh;
+    static const char *const undone[][2] = {{"ForkAfterAuthentication", "no"},
+                                            {"RemoteCommand", "none"},
+                                            {"SessionType", "default"},
+                                            {"StdinNull", "no"}};
 
     words_add_all(argv, (const char *const[]){policy->ssh_program, "-oBatchMode=yes", NULL});
     words_add(argv, "-oStrictHostKeyChecking=%s", accept_new ? "accept-new" : "yes");
@@ -251,8 +270,9 @@ static void plan_openssh(struct reading *reading, const struct pmlaunch_host *ho
     words_add_all(argv, (const char *const[]){"-T", "-oLogLevel=INFO", "-oControlMaster=no",
                                               "-oClearAllForwardings=yes", NULL});
     words_add(argv, "-oConnectTimeout=%u", reading->route->timeout);
-    if (is_set(reading, "RemoteCommand"))
-        words_add(argv, "-oRemoteCommand=none");
+    for (size_t i = 0; i < sizeof(undone) / sizeof(*undone); i++)
+        if (option_of(reading, undone[i][0])->keyword) /* an older ssh would not know it */
+            words_add(argv, "-o%s=%s", undone[i][0], undone[i][1]);
     if (policy->identity)
         words_add(argv, "-i%s", policy->identity);
     words_add_all(argv, (const char *const[]){"--", host->name, NULL});
@@ -271,7 +291,8 @@ static bool accepts_new_keys(const struct reading *reading)
 void route_plan(struct route *route, const struct policy *policy, const struct pmlaunch_host *host,
                 const char *remote_command)
 {
-    struct reading reading = {.policy = policy, .route = route};
+    struct reading reading = {
+        .policy = policy, .route = route, .is_blind = policy->has_own_command};
 
     *route = (struct route){.timeout = policy->timeout};
     ssh_config_visit(policy->config, host->name, take_option, &reading);
@@ -307,5 +328,4 @@ void route_clear(struct route *route)
     words_clear(&route->libssh);
     words_clear(&route->openssh);
     free(route->objection);
-    free(route->key_name);
 }

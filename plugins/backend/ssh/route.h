@@ -8,7 +8,6 @@ struct route {
     struct words libssh;  /* empty if libssh must not be used */
     struct words openssh; /* empty if the ssh command must not be used */
     char *objection;      /* to libssh, from the configuration; or NULL */
-    char *key_name;       /* the host's name in known_hosts */
     bool may_be_proxied;
     unsigned timeout;
 };

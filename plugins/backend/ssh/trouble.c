@@ -12,6 +12,7 @@ enum cause {
     REVOKED_KEY,
     CHANGED_KEY,
     UNKNOWN_KEY,
+    TOO_MANY_KEYS,
     DENIED,
     UNKNOWN_NAME,
     REFUSED,
@@ -32,11 +33,12 @@ static const struct symptom symptoms[] = {
     {"revoked by file", REVOKED_KEY},
     {"is marked as revoked", REVOKED_KEY},
     {"has changed and you have requested", CHANGED_KEY},
+    {"REMOTE HOST IDENTIFICATION HAS CHANGED", CHANGED_KEY},
     {"host key is known for", UNKNOWN_KEY},
     {"Host key verification failed", OTHER},
     {"UNPROTECTED PRIVATE KEY FILE", OTHER},
     {"Permission denied (", DENIED},
-    {"Too many authentication failures", DENIED},
+    {"Too many authentication failures", TOO_MANY_KEYS},
     {"Could not resolve hostname", UNKNOWN_NAME},
     {"Name or service not known", UNKNOWN_NAME},
     {"Connection refused", REFUSED},
@@ -53,11 +55,14 @@ static const struct symptom symptoms[] = {
 void trouble_hear(struct trouble *trouble, const char *line)
 {
     const struct symptom *end = symptoms + sizeof(symptoms) / sizeof(*symptoms);
+    const char *place = starts_with(line, "Offending ") ? strstr(line, " in ") : NULL;
 
+    if (place && !trouble->old_key)
+        trouble->old_key = must(strdup(place + strlen(" in ")));
     for (const struct symptom *each = symptoms; each < end && each != trouble->symptom; each++) {
         if (strstr(line, each->phrase)) {
             free(trouble->line);
-            *trouble = (struct trouble){each, must(strdup(line))};
+            *trouble = (struct trouble){each, must(strdup(line)), trouble->old_key};
             return;
         }
     }
@@ -95,11 +100,14 @@ static char *advise(const struct trouble *trouble, const struct route *route, co
         return format("its host key is revoked; have its admin give it a new one");
     case CHANGED_KEY:
         return format("its host key has changed, which may be an attack; if it was reinstalled, "
-                      "drop the old key with: ssh-keygen -R '%s'",
-                      route->key_name);
+                      "delete the old key from %s",
+                      trouble->old_key ? trouble->old_key : "known_hosts");
     case UNKNOWN_KEY:
         return format("its host key is unknown; log in once with ssh, or pass "
                       "--ssh-host-keys accept-new");
+    case TOO_MANY_KEYS:
+        return format("it refused the login after too many keys; name the right one in "
+                      "~/.ssh/config, with IdentityFile and IdentitiesOnly");
     case DENIED:
         return format("it refused the login%s%.*s; pmlaunch asks for no password or passphrase, "
                       "so load a key with ssh-add or pass --ssh-identity",
@@ -139,5 +147,6 @@ char *trouble_explain(const struct trouble *trouble, const struct route *route, 
 void trouble_clear(struct trouble *trouble)
 {
     free(trouble->line);
+    free(trouble->old_key);
     *trouble = (struct trouble){0};
 }

@@ -9,6 +9,7 @@ struct symptom;
 struct trouble {
     const struct symptom *symptom; /* the most telling so far */
     char *line;                    /* that showed it */
+    char *old_key;                 /* "FILE:LINE", or NULL */
 };
 
 enum remedy {

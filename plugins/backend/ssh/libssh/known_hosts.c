@@ -82,12 +82,15 @@ static void read_files(struct known_hosts *known, const struct client *client, c
     for (size_t position = 0; (path = client_next(client, name, &position));) {
         FILE *file = fopen(path, "re");
 
-        while (file && getline(&line, &size, file) >= 0) {
+        for (unsigned number = 1; file && getline(&line, &size, file) >= 0; number++) {
             struct words fields = {0};
+            size_t own = known->own.count;
             line[strcspn(line, "\r\n")] = '\0';
             words_add_split(&fields, line);
             take_fields(known, client, &fields);
             words_clear(&fields);
+            if (known->own.count > own)
+                words_add(&known->places, "%s:%u", path, number);
         }
         if (file)
             fclose(file);
@@ -135,19 +138,19 @@ char *known_hosts_algorithms(const struct known_hosts *known)
 /* Other hosts' clients append at the same time, so the line is one write. */
 static void remember(const struct client *client, const char *key)
 {
-    const char *path = client_get(client, "known-hosts");
+    const char *path = client_get(client, "known-hosts"); /* empty for none */
     char *folder = format("%s/.ssh", client_get(client, "home"));
     char last = '\n';
 
     mkdir(folder, 0700);
     free(folder);
 
-    int fd = path ? open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
+    int fd = *path ? open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (fd >= 0 && lseek(fd, -1, SEEK_END) >= 0 && read(fd, &last, 1) < 1)
         last = '\n';
 
     char *line = format("%s%s %s\n", last == '\n' ? "" : "\n", client_get(client, "key-name"), key);
-    if (path && (fd < 0 || write(fd, line, strlen(line)) < 0))
+    if (*path && (fd < 0 || write(fd, line, strlen(line)) < 0))
         fprintf(stderr, "cannot add the host's key to %s: %s\n", path, strerror(errno));
     if (fd >= 0)
         close(fd);
@@ -169,7 +172,9 @@ void known_hosts_verify(const struct known_hosts *known, const struct client *cl
         client_fail("The host key for %s was revoked.", name);
     if (!has(known->own.count ? &known->own : &known->portless, key, equals)) {
         if (known->own.count)
-            client_fail("Host key for %s has changed and you have requested checking.", name);
+            client_fail(
+                "Offending key in %s\nHost key for %s has changed and you have requested checking.",
+                known->places.items[0], name);
         if (!client_get(client, "accept-new"))
             client_fail("No host key is known for %s.", name);
         remember(client, key);

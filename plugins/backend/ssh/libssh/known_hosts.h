@@ -8,6 +8,7 @@ struct known_hosts {
     struct words own;      /* listed for the host, on its port */
     struct words portless; /* listed for its bare name */
     struct words revoked;
+    struct words places; /* "FILE:LINE" for each of `own` */
 };
 
 void known_hosts_read(struct known_hosts *known, const struct client *client);

@@ -53,8 +53,8 @@ static void shake_hands(struct client *client)
 
 int main(int argc, char **argv)
 {
-    static const char *const needed[] = {"host",     "port", "user", "timeout",
-                                         "key-name", "home", "ssh",  "command"};
+    static const char *const needed[] = {"host", "port", "user",    "timeout",    "key-name",
+                                         "home", "ssh",  "command", "known-hosts"};
     struct client client = {.arguments = (const char *const *)argv + (argc > 0)};
     struct known_hosts known;
 

@@ -1,6 +1,7 @@
 /* relay.c - run a command on the host, and carry its standard streams
  *
- * Output is written at once and may block, which is safe because pmlaunch always reads a link.
+ * Output is queued, so that we still answer the server's keep-alives while pmlaunch is suspended.
+ * The link's own credit keeps that queue short.
  * Input is read only while the server has room for it.
  */
 #include "relay.h"
@@ -9,28 +10,55 @@
 #include <libssh/callbacks.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define PIECE_SIZE (64 << 10)
+#define MAX_QUEUED ((size_t)64 << 20)
 #define UNKNOWN (-1)
 #define SIGNALLED 129
 
 struct relay {
     ssh_channel channel;
     bool input_is_ready, input_has_ended;
+    bool is_watched[2]; /* by descriptor */
     int status;
+    char *queue;
+    size_t queued;
 };
+
+/* What nobody reads any more is dropped. */
+static void pass_output(struct relay *relay, bool wait)
+{
+    size_t done = 0;
+
+    while (done < relay->queued) {
+        ssize_t sent =
+            send(STDOUT_FILENO, relay->queue + done, relay->queued - done, wait ? 0 : MSG_DONTWAIT);
+        if (sent < 0 && errno == EAGAIN)
+            break;
+        done = sent < 0 && errno != EINTR ? relay->queued : done + (size_t)MAX(sent, 0);
+    }
+    relay->queued -= done;
+    if (done)
+        memmove(relay->queue, relay->queue + done, relay->queued);
+}
 
 static int on_data(ssh_session session, ssh_channel channel, void *data, uint32_t size,
                    int is_stderr, void *arg)
 {
-    for (uint32_t done = 0; done < size;) {
-        ssize_t wrote =
-            write(is_stderr ? STDERR_FILENO : STDOUT_FILENO, (char *)data + done, size - done);
-        if (wrote < 0 && errno != EINTR)
-            break;
-        done += (uint32_t)MAX(wrote, 0);
+    struct relay *relay = arg;
+
+    if (is_stderr) {
+        fwrite(data, 1, size, stderr);
+    } else if (size) {
+        relay->queue = must(realloc(relay->queue, relay->queued + size));
+        memcpy(relay->queue + relay->queued, data, size);
+        relay->queued += size;
+        pass_output(relay, relay->queued > MAX_QUEUED);
     }
     return (int)size;
 }
@@ -47,9 +75,9 @@ static void on_exit_signal(ssh_session session, ssh_channel channel, const char 
     ((struct relay *)arg)->status = SIGNALLED;
 }
 
-static int on_input(socket_t fd, int events, void *arg)
+static int on_ready(socket_t fd, int events, void *arg)
 {
-    ((struct relay *)arg)->input_is_ready = true;
+    ((struct relay *)arg)->input_is_ready |= fd == STDIN_FILENO;
     return 0;
 }
 
@@ -76,31 +104,34 @@ static bool is_over(const struct relay *relay)
                && (relay->input_has_ended || ssh_channel_is_eof(relay->channel)));
 }
 
+static void watch(ssh_event event, struct relay *relay, int fd, bool is_wanted)
+{
+    if (is_wanted && !relay->is_watched[fd])
+        ssh_event_add_fd(event, fd, fd == STDIN_FILENO ? POLLIN : POLLOUT, on_ready, relay);
+    if (!is_wanted && relay->is_watched[fd])
+        ssh_event_remove_fd(event, fd);
+    relay->is_watched[fd] = is_wanted;
+}
+
 static void carry(const struct client *client, struct relay *relay)
 {
     ssh_event event = must(ssh_event_new());
-    bool is_reading = false;
 
     ssh_set_blocking(client->session, 1);
     ssh_event_add_session(event, client->session);
-    while (!is_over(relay)) {
-        bool has_room = !relay->input_has_ended && ssh_channel_window_size(relay->channel);
-
-        if (has_room && !is_reading)
-            ssh_event_add_fd(event, STDIN_FILENO, POLLIN, on_input, relay);
-        if (!has_room && is_reading)
-            ssh_event_remove_fd(event, STDIN_FILENO);
-        is_reading = has_room;
+    while (!is_over(relay) && ssh_is_connected(client->session)) {
+        watch(event, relay, STDIN_FILENO,
+              !relay->input_has_ended && ssh_channel_window_size(relay->channel));
+        watch(event, relay, STDOUT_FILENO, relay->queued);
         relay->input_is_ready = false;
         client_acknowledge_at_once(client);
         ssh_event_dopoll(event, -1);
-        if (!ssh_is_connected(client->session))
-            break;
-        if (relay->input_is_ready)
+        pass_output(relay, false);
+        if (relay->input_is_ready && ssh_is_connected(client->session))
             pass_input(client, relay);
     }
-    if (is_reading)
-        ssh_event_remove_fd(event, STDIN_FILENO);
+    watch(event, relay, STDIN_FILENO, false);
+    watch(event, relay, STDOUT_FILENO, false);
     ssh_event_remove_session(event, client->session);
     ssh_event_free(event);
 }
@@ -127,6 +158,8 @@ int relay(const struct client *client, const char *command)
         client_wait(client);
     if (result == SSH_OK)
         carry(client, &relay);
+    pass_output(&relay, true);
+    free(relay.queue);
     if (relay.status == UNKNOWN)
         client_fail_call(client);
     ssh_remove_channel_callbacks(relay.channel, &callbacks);
