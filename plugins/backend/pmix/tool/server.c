@@ -185,6 +185,7 @@ int server_attach(const char *where)
         give_up("cannot make a pipe: %s", strerror(errno));
     fcntl(news_pipe[1], F_SETPIPE_SZ, 1 << 20); /* old events are replayed before we read */
     forget_enclosing_job();
+    setenv("PMIX_MCA_psec", "native", 0); /* it would offer munge to a server that has none */
     connect_to(where);
     tend_connection();
     PMIx_Register_event_handler(events, 2, NULL, 0, on_event, NULL, NULL);
