@@ -100,11 +100,24 @@ endforeach
 
 subdir('plugins')
 install_headers('include/pmlaunch/backend.h', 'include/pmlaunch/core.h', subdir: 'pmlaunch')
-import('pkgconfig').generate(
-  name: 'pmlaunch',
-  description: 'Headers for pmlaunch plugins, which link no library',
-  variables: {'plugindir': '${prefix}' / private_dir / 'plugins'},
-  install_dir: get_option('libdir') / 'pkgconfig',
+
+# meson's own relocatable .pc files need 0.63.
+relative_to = [find_program('realpath'), '-sm', '--relative-to']
+prefix = get_option('prefix')
+pkgconfig_dir = get_option('libdir') / 'pkgconfig'
+pkgconfig_facts = {'VERSION': meson.project_version()}
+foreach name, ends : {
+  'PREFIX': [prefix / pkgconfig_dir, prefix],
+  'INCLUDEDIR': [prefix, prefix / get_option('includedir')],
+  'PLUGINDIR': [prefix, prefix / private_dir / 'plugins'],
+}
+  pkgconfig_facts += {name: run_command(relative_to, ends, check: true).stdout().strip()}
+endforeach
+configure_file(
+  input: 'contrib/packaging/pmlaunch.pc.in',
+  output: 'pmlaunch.pc',
+  configuration: pkgconfig_facts,
+  install_dir: pkgconfig_dir,
 )
 
 configure_file(

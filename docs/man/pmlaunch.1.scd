@@ -1,0 +1,98 @@
+pmlaunch(1)
+
+# NAME
+
+pmlaunch - start a program as the ranks of one parallel job
+
+# SYNOPSIS
+
+*pmlaunch* [_OPTION_...] [*--*] _PROGRAM_ [_ARG_...]
+
+*pmlaunch* [_OPTION_...] *--check*
+
+# DESCRIPTION
+
+pmlaunch starts Open MPI, MPICH or any other program on this machine, across a
+Slurm allocation or on hosts that ssh reaches, with no mpirun. The program and
+its working directory must be at the same paths on every host.
+
+The first failure stops the job and is named. Lines of output never mix, and no
+process of the job outlives it.
+
+# OPTIONS
+
+Options end at _PROGRAM_. A value is the next word, or follows *=*.
+
+; @OPTIONS@
+
+# EXIT STATUS
+
+*0*
+	Every rank exited 0, and each that began MPI or PMIx also finalized it.
+
+*1*
+	A rank exited 0 without finalizing.
+
+*124*
+	The job reached its *--timeout*.
+
+*125*
+	pmlaunch itself failed: usage, settings, a plugin, Slurm, or a host.
+
+*126*, *127*
+	The program cannot be run, or is not found.
+
+*128* + _signal_
+	That signal ended the first rank to fail, or interrupted pmlaunch.
+
+Otherwise it is the status of the first rank to fail, or the code given to
+MPI_Abort.
+
+# ENVIRONMENT
+
+*PMLAUNCH_SET_KEY*
+	Sets the key _KEY_ of *pmlaunch.conf*(5).
+
+*PMLAUNCH_PLUGIN_PATH*
+	Folders to search for plugins first, separated by colons.
+
+Ranks inherit the caller's environment, less what describes a host, a login or
+an enclosing job. Among the variables that they gain are:
+
+*PMLAUNCH_RANK*, *PMLAUNCH_SIZE*
+	The rank, from 0, and the number of ranks.
+
+*PMLAUNCH_LOCAL_RANK*, *PMLAUNCH_LOCAL_SIZE*
+	The same, on this host.
+
+# FILES
+
+_PREFIX_ is the installation's prefix: the folder above the one that holds
+pmlaunch.
+
+_~/.config/pmlaunch/pmlaunch.conf_
+	The user's settings.
+
+_PREFIX/etc/pmlaunch.conf_
+	The site's settings; _/etc/pmlaunch.conf_ for the prefix _/usr_.
+
+_PREFIX/share/doc/pmlaunch/README.md_
+	The start of the full manual.
+
+# EXAMPLES
+
+Eight ranks here, or on the allocation that you are in:
+
+	pmlaunch -np 8 ./app
+
+Get a Slurm allocation, run, and release it:
+
+	pmlaunch --backend slurm -np 64 ./app
+
+Four ranks on each of 16 hosts, over ssh, in a virtual environment:
+
+	pmlaunch -H 'n[01-16]:4' --activate '. venv/bin/activate' python train.py
+
+# SEE ALSO
+
+*pmlaunch.conf*(5), *srun*(1), *ssh*(1)
