@@ -1,0 +1,3 @@
+repo:
+  namespace: pmlaunch
+  api: v2.0
