@@ -241,6 +241,8 @@ static const char *start(const char *name, const char *host, const char *directo
     PMIx_Info_list_add(list, PMIX_SERVER_TMPDIR, directory, PMIX_STRING);
     PMIx_Info_list_add(list, PMIX_SYSTEM_TMPDIR, directory, PMIX_STRING);
     PMIx_Info_list_add(list, PMIX_HOSTNAME, host, PMIX_STRING);
+    /* Else libpmix 6.1 writes its warnings to a stream that it has not set up, and crashes. */
+    PMIx_Info_list_add(list, PMIX_IOF_LOCAL_OUTPUT, &(bool){false}, PMIX_BOOL);
     add_topology(list);
     settings = list_to_array(list);
     return describe(PMIx_server_init(&upcalls.known, settings.array, settings.size));
