@@ -3,12 +3,16 @@
 # Each is man/NAME.scd. The comment "; @OPTIONS@" in one stands for pmlaunch's options.
 man_pages = [
   'pmlaunch.1',
+  'pmlaunch-backend.7',
+  'pmlaunch-conformance.1',
   'pmlaunch.conf.5',
 ]
 
 # The layout is the source's, so that the links hold.
 doc_dir = get_option('datadir') / 'doc/pmlaunch'
 install_data('../README.md', '../LICENSE', install_dir: doc_dir)
+install_subdir('../contrib/plugins/example', install_dir: doc_dir / 'contrib/plugins',
+  exclude_directories: 'build')
 install_subdir(
   meson.current_source_dir(),
   install_dir: doc_dir / 'docs',

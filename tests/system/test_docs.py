@@ -38,3 +38,13 @@ def test_every_variable_that_does_not_travel_is_in_the_manual():
     lists = (SOURCE / "core/base/envkind.c").read_text().split("clang-format")[1]
     assert len(strings_in(lists)) > 50
     assert not strings_in(lists) - quoted_in_manual("environment.md")
+
+
+def test_every_option_that_is_not_about_one_launch_has_a_setting(pm):
+    """A new option belongs in one list or the other."""
+    of_one_launch = {"-np", "--ppn", "--nodes", "-H", "--hostfile", "--hosts-from", "--backend-arg"}
+    of_one_launch |= {"--cpus-per-rank", "-x", "--env-file", "--wdir", "--shell", "--set"}
+    of_one_launch |= {"--dry-run", "--check", "--list-plugins", "--show-settings", "--json"}
+    of_one_launch |= {"-v", "-q", "--help", "--version"}
+    names = set(re.findall(r"^  (-[\w-]+)", pm.run("--help").ok().stdout.decode(), re.MULTILINE))
+    assert names - quoted_in_manual("settings.md") <= of_one_launch

@@ -7,14 +7,12 @@ import subprocess
 import pytest
 from harness import BUILD, IDLE, Running, script, sh, wait_for
 
-with_prrte = pytest.mark.parametrize(
-    "backend", [pytest.param("pmix", marks=[pytest.mark.cluster, pytest.mark.peers])]
-)
 NODES = ["n1", "n2", "n3", "n4"]
 
 
-@with_prrte
-def test_the_server_tells_its_hosts_by_file_uri_or_pid(pm, dvm, backend):
+@pytest.mark.cluster
+@pytest.mark.peers
+def test_the_server_tells_its_hosts_by_file_uri_or_pid(pm, dvm):
     assert pm.run("hostname").ok().lines == NODES
     with open(dvm.uri.removeprefix("file:")) as file:
         uri = file.readline().strip()
@@ -25,22 +23,25 @@ def test_the_server_tells_its_hosts_by_file_uri_or_pid(pm, dvm, backend):
     pm.run("--set", f"pmix.pid={dvm.prte.pid // 10}", "true").failed(125, "no PMIx server of yours")
 
 
-@with_prrte
-def test_from_inside_a_job_of_the_servers_twice_over(pm, dvm, backend):
+@pytest.mark.cluster
+@pytest.mark.peers
+def test_from_inside_a_job_of_the_servers_twice_over(pm, dvm):
     twice = sh('"$0" --backend pmix hostname >out && "$0" --backend pmix hostname >>out')
     assert dvm.prun("-n", "1", *twice, pm.program).finish().status == 0
     assert sorted((pm.folder / "out").read_text().split()) == sorted(NODES * 2)
 
 
-@with_prrte
-def test_hosts_that_are_not_the_servers_are_named_together(pm, dvm, backend):
+@pytest.mark.cluster
+@pytest.mark.peers
+def test_hosts_that_are_not_the_servers_are_named_together(pm, dvm):
     result = pm.run("-H", "n1,head,far", "touch", "ran")
     result.failed(125, "on head,far: it is not among the PMIx server's hosts")
     assert not (pm.folder / "ran").exists()
 
 
-@with_prrte
-def test_the_secret_is_in_no_process_and_the_agent_is_not_bound(pm, dvm, backend):
+@pytest.mark.cluster
+@pytest.mark.peers
+def test_the_secret_is_in_no_process_and_the_agent_is_not_bound(pm, dvm):
     job = pm.start("-H", "n1", *IDLE)
     assert job.read_line() == "up"
     assert not [p for p in pm.processes() if p.env.get("PMLAUNCH_SECRET", "").strip("\0")]
@@ -50,8 +51,9 @@ def test_the_secret_is_in_no_process_and_the_agent_is_not_bound(pm, dvm, backend
     job.finish()
 
 
-@with_prrte
-def test_killing_a_hung_agent_spares_the_servers_other_jobs(pm, dvm, backend):
+@pytest.mark.cluster
+@pytest.mark.peers
+def test_killing_a_hung_agent_spares_the_servers_other_jobs(pm, dvm):
     bystander = pm.start("-H", "n1", *sh("echo up; until test -e go; do sleep 0.02; done"))
     assert bystander.read_line() == "up"
     hung = script(pm.folder / "agent", "#!/bin/sh\nexec sleep 600\n")
@@ -61,8 +63,9 @@ def test_killing_a_hung_agent_spares_the_servers_other_jobs(pm, dvm, backend):
     bystander.finish().ok()
 
 
-@with_prrte
-def test_a_server_that_dies_fails_the_job_and_leaves_no_agent(pm, dvm, backend):
+@pytest.mark.cluster
+@pytest.mark.peers
+def test_a_server_that_dies_fails_the_job_and_leaves_no_agent(pm, dvm):
     job = pm.start("-H", "n[1-4]", *IDLE)
     assert job.read_lines(4) == ["up"] * 4
     dvm.prte.kill()
