@@ -65,7 +65,7 @@ spawnless_server = executable(
 test(
   'system', find_program('system/run'),
   args: meson.project_build_root(),
-  depends: [pmlaunch, agent, modules, plugins, pmix_probe, spawnless_server, test_plugins],
+  depends: [documents, pmlaunch, agent, modules, plugins, pmix_probe, spawnless_server, test_plugins],
   suite: 'system',
   is_parallel: false,
   timeout: 1800,

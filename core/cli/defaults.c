@@ -22,7 +22,6 @@ static int apply_option(struct cli *cli, const struct option *option, struct err
     return 0;
 }
 
-/* A site's bad hosts stay out when the user excludes others. */
 static int exclude(struct config *config, const char *list, struct error *err)
 {
     return hosts_parse(&config->excluded_hosts, list, err);
@@ -30,6 +29,9 @@ static int exclude(struct config *config, const char *list, struct error *err)
 
 static int read_default_env(struct config *config, const char *path, struct error *err)
 {
+    if (*path != '/')
+        return error_set(err, "'%s' is not an absolute path", path);
+
     char *text = textfile_read(path, err);
     int result = text ? envfile_parse(text, path, &config->default_env, err) : -1;
 
@@ -73,9 +75,11 @@ int defaults_apply(struct cli *cli, struct error *err)
         if (option->setting && option->take && apply_option(cli, option, err) < 0)
             return -1;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        const char *value = settings_get(config->settings, rules[i].key);
-        if (value && rules[i].apply(config, value, err) < 0)
-            return error_prefix(err, "%s", settings_origin(config->settings, rules[i].key));
+        const char *value;
+        const char *origin;
+        for (size_t n = 0; (value = config_get_nth(config, rules[i].key, n, &origin)); n++)
+            if (rules[i].apply(config, value, err) < 0)
+                return error_prefix(err, "%s", origin);
     }
     return 0;
 }

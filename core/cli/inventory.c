@@ -116,19 +116,22 @@ static int compare_keys(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static json_t *describe_settings(const struct settings *settings, struct strv *keys)
+static json_t *describe_settings(const struct config *config, struct strv *keys)
 {
     json_t *list = json_array();
 
     qsort(keys->items, keys->count, sizeof(*keys->items), compare_keys);
     for (size_t i = 0; i < keys->count; i++) {
         const char *key = keys->items[i];
-        json_array_append_new(list, json_pack("{so so so}", "key", render_text(key), "value",
-                                              render_text(settings_get(settings, key)), "origin",
-                                              render_text(settings_origin(settings, key))));
+        const char *origin = NULL;
+        const char *value;
+        for (size_t n = 0; (value = config_get_nth(config, key, n, &origin)) || n == 0; n++)
+            json_array_append_new(list,
+                                  json_pack("{so so so}", "key", render_text(key), "value",
+                                            render_text(value), "origin", render_text(origin)));
     }
     return json_pack("{si so so}", "format", JSON_FORMAT, "settings", list, "files",
-                     render_texts(settings_files(settings)));
+                     render_texts(settings_files(config->settings)));
 }
 
 char *inventory_settings(const struct config *config, bool as_json, struct error *err)
@@ -139,7 +142,7 @@ char *inventory_settings(const struct config *config, bool as_json, struct error
 
     if (plugin_index_build(&index, config->settings, err) == 0
         && choose_check_all_keys(config->settings, &index, &keys, err) == 0)
-        text = render(describe_settings(config->settings, &keys), as_json, settings_text);
+        text = render(describe_settings(config, &keys), as_json, settings_text);
     strv_clear(&keys);
     plugin_index_clear(&index);
     return text;

@@ -44,7 +44,7 @@ char *preview_table(const struct config *config, const struct preview *preview)
     if (size)
         buf_printf(&text, "ranks:     %u\n", size);
     if (!plan) {
-        buf_printf(&text, "hosts:     those of an allocation, which a real run would request\n");
+        buf_printf(&text, "hosts:     those that a real run would obtain from the backend\n");
         return buf_take_string(&text);
     }
     buf_printf(&text, "\n");

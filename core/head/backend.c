@@ -4,8 +4,11 @@
 #include "base/hostlist.h"
 #include "head/command.h"
 #include "head/plugin.h"
+#include "link/callback.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -28,7 +31,7 @@ struct backend {
     struct backend_news news;
     struct backend_agents agents;
     void **handles;
-    size_t handle_count;
+    size_t handle_count, unreported;
     struct commands commands;
     LIST_HEAD(, pmlaunch_timer) timers;
     LIST_HEAD(, pmlaunch_watch) watches;
@@ -144,10 +147,18 @@ static struct pmlaunch_command *serve_run(const struct pmlaunch_core *core,
     strv_add_all(&words, run.argv);
 
     char *line = strv_join(&words, " ");
-    console_say(backend->setup.console, LEVEL_DETAIL, "running %s", line);
+    bool leaks = strstr(line, SECRET_VARIABLE "=");
+    if (leaks)
+        serve_fail(
+            core,
+            "the backend %s put the link's secret in an argument, which other users could read",
+            backend->setup.table->name);
+    else
+        console_say(backend->setup.console, LEVEL_DETAIL, "running %s", line);
     free(line);
     strv_clear(&words);
-    return command_run(&backend->commands, &run);
+    errno = EPERM;
+    return leaks ? NULL : command_run(&backend->commands, &run);
 }
 
 static const char *const *serve_expand_hosts(const struct pmlaunch_core *core, const char *list,
@@ -247,9 +258,17 @@ static void collect_ended(void *arg)
     struct pmlaunch_end end = {.size = sizeof(end)};
 
     for (size_t i = 0; i < backend->handle_count; i++)
-        while (backend->setup.table->wait(backend->handles[i], &end))
+        while (backend->setup.table->wait(backend->handles[i], &end)) {
+            if (!backend->unreported) {
+                serve_fail(&backend->core,
+                           "the backend %s reported more agents than it was asked for",
+                           backend->setup.table->name);
+                return;
+            }
+            backend->unreported--;
             backend->agents.ended(backend->agents.arg, end.host ? end.host : "",
                                   end.reason ? end.reason : "the backend gave no reason");
+        }
 }
 
 /* For a call that returned NULL, in case the plugin did not say why. */
@@ -322,6 +341,7 @@ bool backend_spawn(struct backend *backend, const struct pmlaunch_spawn *spawn,
                    const struct backend_agents *agents)
 {
     backend->agents = *agents;
+    backend->unreported += spawn->host_count;
 
     void *handle = backend->setup.table->spawn(backend->self, spawn);
     if (!handle) {

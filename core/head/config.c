@@ -113,3 +113,12 @@ int config_load_settings(struct config *config, struct error *err)
         config->grace = (struct grace){grace, grace, grace};
     return 0;
 }
+
+const char *config_get_nth(const struct config *config, const char *key, size_t n,
+                           const char **origin)
+{
+    static const char *const lists[] = {"env.drop", "env.pass", "exclude", "plugin.path", NULL};
+
+    return n && !env_name_matches(key, lists) ? NULL
+                                              : settings_get_nth(config->settings, key, n, origin);
+}

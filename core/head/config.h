@@ -55,3 +55,7 @@ void config_clear(struct config *config);
 
 /* Load the settings beneath those of the command line, and read the core's. */
 int config_load_settings(struct config *config, struct error *err);
+
+/* The values in force for any key, strongest first, and then NULL. Only lists have several. */
+const char *config_get_nth(const struct config *config, const char *key, size_t n,
+                           const char **origin);

@@ -6,8 +6,11 @@
 #include "head/install.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FILE_PREFIX "pmlaunch-backend-"
 #define FILE_SUFFIX ".so"
@@ -59,10 +62,12 @@ static void scan_folder(struct plugin_index *index, const char *folder)
 int plugin_index_build(struct plugin_index *index, const struct settings *settings,
                        struct error *err)
 {
-    const char *lists[] = {getenv("PMLAUNCH_PLUGIN_PATH"), settings_get(settings, "plugin.path")};
+    const char *variable = getenv("PMLAUNCH_PLUGIN_PATH");
+    const char *list;
 
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        strv_add_split(&index->folders, lists[i] ? lists[i] : "", ":");
+    strv_add_split(&index->folders, variable ? variable : "", ":");
+    for (size_t i = 0; (list = settings_get_nth(settings, "plugin.path", i, NULL)); i++)
+        strv_add_split(&index->folders, list, ":");
     strv_add_owned(&index->folders, install_private_path("plugins"));
     for (size_t i = 0; i < index->folders.count; i++) {
         const char *folder = index->folders.items[i];
@@ -112,6 +117,26 @@ static int check_writers(const char *path, struct error *err)
     return result;
 }
 
+/* The loader would map what is missing, and die of SIGBUS. Other damage it reports itself. */
+static int check_length(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    off_t size = lseek(fd, 0, SEEK_END);
+    ElfW(Ehdr) header;
+    ElfW(Phdr) part;
+    bool is_elf = pread(fd, &header, sizeof(header), 0) == sizeof(header)
+                  && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0
+                  && header.e_phentsize == sizeof(part);
+    bool is_whole = true;
+
+    for (size_t i = 0; is_elf && is_whole && i < header.e_phnum; i++)
+        is_whole = pread(fd, &part, sizeof(part), (off_t)(header.e_phoff + i * sizeof(part)))
+                       == sizeof(part)
+                   && (part.p_type != PT_LOAD || part.p_offset + part.p_filesz <= (size_t)size);
+    fd_close(&fd);
+    return is_whole ? 0 : error_set(err, "%s is cut short; copy it again", path);
+}
+
 bool plugin_is_hidden(const struct plugin_index *index, size_t i)
 {
     return find_name(index, index->names.items[i]) != (ssize_t)i;
@@ -126,8 +151,9 @@ int plugin_load_at(const struct plugin_index *index, size_t i, struct pmlaunch_b
     if (plugin_is_hidden(index, i))
         return error_set(err, "it is hidden by %s", index->paths.items[find_name(index, name)]);
 
-    const void *theirs =
-        check_writers(path, err) < 0 ? NULL : module_load(path, "pmlaunch_backend", err);
+    const void *theirs = check_writers(path, err) < 0 || check_length(path, err) < 0
+                             ? NULL
+                             : module_load(path, "pmlaunch_backend", err);
     if (theirs)
         plugin_copy_sized(table, sizeof(*table), theirs);
     if (!theirs || check_table(table, name, path, err) < 0)

@@ -105,7 +105,7 @@ struct file_reader {
 static size_t length_before_comment(const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++)
-        if (strchr("#;", text[i]) && (i == 0 || isblank((unsigned char)text[i - 1])))
+        if (text[i] == '#' && (i == 0 || isblank((unsigned char)text[i - 1])))
             return i;
     return length;
 }
@@ -117,7 +117,7 @@ static char *value_of(const char *text, size_t length)
     char *start = text_trim(copy);
     char *close = *start && strchr("\"'", *start) ? strchr(start + 1, *start) : NULL;
     const char *after = close ? close + 1 + strspn(close + 1, " \t") : NULL;
-    bool is_quoted = close && (!*after || strchr("#;", *after));
+    bool is_quoted = close && (!*after || *after == '#');
 
     start[is_quoted ? (size_t)(close - start) : length_before_comment(start, strlen(start))] = '\0';
 
@@ -134,7 +134,7 @@ static char *next_line(char *buffer, int size, void *arg)
     struct file_reader *reader = arg;
     const char *line = reader->rest + strspn(reader->rest, " \t");
     size_t whole = strcspn(line, "\n");
-    size_t length = length_before_comment(line, whole);
+    size_t length = *line == ';' ? 0 : length_before_comment(line, whole);
     size_t name = strcspn(line, "=:");
 
     if (!*line)
@@ -248,6 +248,18 @@ const char *settings_origin(const struct settings *settings, const char *key)
     return setting ? setting->origin : NULL;
 }
 
+const char *settings_get_nth(const struct settings *settings, const char *key, size_t n,
+                             const char **origin)
+{
+    const struct setting *setting = STAILQ_FIRST(&settings->all);
+
+    while (setting && !(is_key(setting->key, key) && (!*setting->value || n-- == 0)))
+        setting = STAILQ_NEXT(setting, entry);
+    if (setting && origin)
+        *origin = setting->origin;
+    return setting && *setting->value ? setting->value : NULL;
+}
+
 const struct strv *settings_files(const struct settings *settings)
 {
     return &settings->files;
@@ -306,6 +318,8 @@ int settings_check(const struct settings *settings, const char *const *known,
             continue;
 
         const char *nearest = text_nearest(setting->key, known);
+        if (!nearest && strchr(setting->key, '.')) /* it may stand below the wrong [section] */
+            nearest = text_nearest(strchr(setting->key, '.') + 1, known);
         return error_set(err, "%s: unknown setting '%s'%s%s%s", setting->origin, setting->key,
                          nearest ? "; did you mean " : "", nearest ? nearest : "",
                          nearest ? "?" : "");

@@ -28,6 +28,12 @@ const char *settings_get(const struct settings *settings, const char *key);
 /* The option, variable, or file and line that set it, even to nothing; or NULL. */
 const char *settings_origin(const struct settings *settings, const char *key);
 
+/* For a key whose values add up: the nth strongest, or NULL. An empty one cuts off the rest.
+ * `origin` may be NULL.
+ */
+const char *settings_get_nth(const struct settings *settings, const char *key, size_t n,
+                             const char **origin);
+
 /* The files that were sought, whether they exist or not. */
 const struct strv *settings_files(const struct settings *settings);
 

@@ -63,6 +63,8 @@ static int add_all(struct hosts *hosts, const char *value, enum layout layout, s
 
 int scheduler_hosts(const char *const *env, struct hosts *hosts, struct error *err)
 {
+    if (env_get(env, "PMLAUNCH_RANK"))
+        return 0;
     for (const struct source *each = sources; each < sources + COUNT_OF(sources); each++) {
         const char *value = env_get(env, each->variable);
         if (!value || !*value)

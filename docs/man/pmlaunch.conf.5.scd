@@ -8,10 +8,10 @@ pmlaunch.conf - a site's or a user's settings for pmlaunch
 
 Each line is _KEY_ *=* _VALUE_. After a line *[*_NAME_*]*, keys start with
 "_NAME_.". Keys ignore letter case. Quotes around a whole value are dropped, and
-*#* or *;* after a blank starts a comment.
+*#* after a blank starts a comment.
 
 An empty value means the default. An unknown key is an error that names where it
-was set.
+was set. A backend's keys are checked when it is used, and by *--show-settings*.
 
 The keys are listed in _PREFIX/share/doc/pmlaunch/docs/settings.md_, where
 _PREFIX_ is the installation's prefix.

@@ -5,12 +5,15 @@ import functools
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["PMLAUNCH_TEST_BUILD"])
@@ -40,6 +43,12 @@ def wait_for(condition, what, patience=PATIENCE):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
     return result
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
 
 
 def python(code):
@@ -203,7 +212,12 @@ class Launcher:
         return [process for process in found if process.pid not in self.servers]
 
     def rank(self, number):
-        return next(p for p in self.processes() if p.env.get("PMLAUNCH_RANK") == str(number))
+        """A process shows no environment while it executes another program."""
+
+        def find():
+            return [p for p in self.processes() if p.env.get("PMLAUNCH_RANK") == str(number)]
+
+        return wait_for(find, "the rank")[0]
 
     def agent_of(self, rank):
         return self.rank(rank).parent
@@ -248,7 +262,7 @@ class Dvm:
     def prun(self, *args):
         command = ["prun", "--dvm-uri", self.uri, *args]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return Running(command, env=self.env, cwd=self.launcher.folder, bufsize=0, **pipes)
+        return Running(command, env=self.env, bufsize=0, **pipes)
 
     def close(self):
         try:

@@ -160,6 +160,8 @@ def test_settings_files_as_people_write_them(pm, settings, text, encoding):
         ("x" * 9000 + " = 1", "pmlaunch.conf:1: the name is longer than"),
         ("[shh]\nclient = auto\n", ":2: unknown setting 'shh.client'; did you mean ssh.client?"),
         ("tag_output = maybe\n", "pmlaunch.conf:1: tag_output cannot be 'maybe'"),
+        ("env.defaults = site.env\n", "pmlaunch.conf:1: 'site.env' is not an absolute path"),
+        ("[wireup]\ngrace = 1\n", "unknown setting 'wireup.grace'; did you mean grace?"),
         ("stdin = some\n", "pmlaunch.conf:1: 'some' is not a rank"),
         ("port_range = 9-1\n", "pmlaunch.conf:1: '9-1' is not a range of ports"),
         ("exclude = n[1\n", "pmlaunch.conf:1: bad host list"),
@@ -179,7 +181,7 @@ def test_an_env_file_saved_on_windows(pm, encoding):
 
 
 def test_a_setting_is_the_default_of_its_option(pm, settings):
-    settings("tag_output = Yes\nactivate = 'export A=1 ; export B=2 # c' ; why\ntimeout = 1h\n")
+    settings("tag_output = Yes\nactivate = 'export A=1 ; export B=2 # c' # why\ntimeout = 1h\n")
     show = sh("echo $A$B")
     assert pm.run(*show).ok().lines == ["[0] 12"]
     assert pm.run("--set", "tag_output=no", "--activate", "export A=3", *show).ok().lines == ["3"]
@@ -187,15 +189,17 @@ def test_a_setting_is_the_default_of_its_option(pm, settings):
     pm.run("--timeout", "0.1", "sleep", "600").failed(124)
 
 
-def test_a_value_may_be_long(pm, settings):
-    settings(f"activate = export A={'x' * 9000}\n")
+def test_a_value_may_be_long_and_hold_semicolons(pm, settings):
+    settings(f"activate = true ; export A={'x' * 9000} # why\n")
     assert pm.run("printenv", "A").ok().lines == ["x" * 9000]
 
 
 def test_the_sites_excluded_hosts_add_to_the_users(pm, settings):
-    settings("exclude = a\n")
-    plan = pm.plan("--backend", "local", "-H", "a,b,c", "--exclude", "b")
-    assert [host["name"] for host in plan["hosts"]] == ["c"]
+    settings("exclude = a\nexclude = b\n")
+    pm.options = ["--backend", "local", "-H", "a,b,c,d,e", "--exclude", "c"]
+    assert [host["name"] for host in pm.plan("--set", "exclude=d")["hosts"]] == ["e"]
+    assert [host["name"] for host in pm.plan("--set", "exclude=")["hosts"]] == list("abde")
+    assert sum(line.startswith("exclude") for line in pm.run("--show-settings").ok().lines) == 2
 
 
 def test_rules_drop_pass_and_fill_in_variables(pm, settings):

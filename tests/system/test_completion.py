@@ -4,11 +4,10 @@ import os
 import pty
 import re
 import select
-import shutil
 import signal
 
 import pytest
-from harness import PATIENCE, SOURCE, output_of, script
+from harness import PATIENCE, SOURCE, need, output_of, script
 
 ROW = re.compile(
     r'\{(?:NULL|"[^"]*"),\s*\{([^}]*)\},\s*(?:NULL|"([^"]*)").*?\.help =\s*"([^"]*)"', re.S
@@ -47,12 +46,6 @@ def names_taking(wanted):
     found = [(name, value) for names, value, _ in option_table() for name in names if wanted(value)]
     assert found
     return found
-
-
-def need(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
 
 
 class Shell:

@@ -136,6 +136,7 @@ def test_another_schedulers_hosts_are_reached_over_ssh(pm, logins, variable):
     assert pm.run("--rsh", "lab-on", "--exclude", "n1", "hostname").ok().lines == ["n3"]
     pm.run("-np", "4", "true").failed(125, "3 slots")
     assert pm.run("-H", "n2", "hostname").ok().lines == ["n2"]
+    assert pm.run("--ppn", "1", pm.program, "hostname").ok().lines == ["n1", "n3"]
     assert pm.run("--backend", "local", "hostname").ok().lines == ["head"]
 
 

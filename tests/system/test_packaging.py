@@ -6,17 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, fields, output_of
+from harness import SOURCE, fields, need, output_of
 
 pytestmark = pytest.mark.timeout(400)
 
 MODULES = Path("/usr/share/modules/init/bash")
-
-
-def need(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
 
 
 @pytest.fixture

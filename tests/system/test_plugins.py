@@ -59,6 +59,12 @@ def test_plugins_never_come_from_the_current_directory(pm, with_plugin):
     pm.run("true", env={"PMLAUNCH_PLUGIN_PATH": "."}).failed(125, "must be an absolute path")
 
 
+def test_a_plugin_that_is_cut_short_is_a_message(pm, with_plugin):
+    with_plugin("oldest")
+    os.truncate(pm.folder / "pmlaunch-backend-oldest.so", 5000)
+    pm.run("true").failed(125, "oldest.so is cut short")
+
+
 def listed(pm):
     return json.loads(pm.run("--list-plugins", "--json").ok().stdout)["plugins"]
 
@@ -82,7 +88,7 @@ def test_the_list_shows_each_plugin_and_why_any_is_not_loaded(pm, with_plugin):
     ]
     text = pm.run("--list-plugins").ok().stdout.decode()
     assert f"backend abi\n  path:     {broken['path']}\n  problem:  {broken['problem']}\n" in text
-    assert "  settings: pmix.pid pmix.uri\n" in text
+    assert "  settings: pmix.uri\n" in text
 
 
 @pytest.mark.parametrize("open_place", ["site/real/plugin", "site/real", "site", "links"])
@@ -158,6 +164,32 @@ def test_the_example_builds_against_an_installation_and_runs_an_mpi_job(pm, inst
     assert not conformance(pm, "--backend", "example", "-H", "a,b", program=program)
 
 
+def alter_example(pm, right, wrong):
+    code = (EXAMPLE / "example.c").read_text()
+    assert right in code
+    plugin = pm.folder / "pmlaunch-backend-example.so"
+    flags = ("-shared", "-fPIC", f"-I{SOURCE}/include", "-xc", "-", "-o", plugin)
+    output_of("gcc", *flags, input=code.replace(right, wrong))
+    pm.env["PMLAUNCH_PLUGIN_PATH"] = str(pm.folder)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("agent->reported = true;", "", "more agents than it was asked for"),
+        (
+            "spawn->argv);",
+            '(const char *[]){"env", "PMLAUNCH_SECRET=0", NULL});',
+            "the link's secret",
+        ),
+    ],
+)
+def test_a_backend_that_breaks_the_rules_is_named(pm, right, wrong, words):
+    alter_example(pm, right, wrong)
+    result = pm.run("--backend", "example", "true")
+    assert result.status == 125 and words in result.stderr
+
+
 @pytest.mark.parametrize(
     ("right", "wrong", "failures"),
     [
@@ -166,10 +198,6 @@ def test_the_example_builds_against_an_installation_and_runs_an_mpi_job(pm, inst
     ],
 )
 def test_conformance_finds_a_backends_mistake(pm, right, wrong, failures):
-    code = (EXAMPLE / "example.c").read_text()
-    assert right in code
-    plugin = pm.folder / "pmlaunch-backend-example.so"
-    flags = ("-shared", "-fPIC", f"-I{SOURCE}/include", "-xc", "-", "-o", plugin)
-    output_of("gcc", *flags, input=code.replace(right, wrong))
-    pm.env["PMLAUNCH_PLUGIN_PATH"] = str(pm.folder)
+    alter_example(pm, right, wrong)
+    pm.env["PMLAUNCH_SET_TAG_OUTPUT"] = "yes"
     assert conformance(pm, "--backend", "example", "--start-timeout", "3") == failures

@@ -18,16 +18,18 @@ def test_the_server_tells_its_hosts_by_file_uri_or_pid(pm, dvm):
         uri = file.readline().strip()
     pm.options = ["--backend", "pmix"]
     assert pm.run("--set", f"pmix.uri={uri}", "--exclude", "n1", "hostname").ok().lines == NODES[1:]
-    result = pm.run("--set", f"pmix.pid={dvm.prte.pid}", "-np", "8", "hostname")
+    result = pm.run("--set", f"pmix.uri=pid:{dvm.prte.pid}", "-np", "8", "hostname")
     assert result.ok().lines == sorted(NODES * 2)
-    pm.run("--set", f"pmix.pid={dvm.prte.pid // 10}", "true").failed(125, "no PMIx server of yours")
+    pm.run("--set", f"pmix.uri=pid:{dvm.prte.pid // 10}", "true").failed(
+        125, "no PMIx server of yours"
+    )
 
 
 @pytest.mark.cluster
 @pytest.mark.peers
 def test_from_inside_a_job_of_the_servers_twice_over(pm, dvm):
-    twice = sh('"$0" --backend pmix hostname >out && "$0" --backend pmix hostname >>out')
-    assert dvm.prun("-n", "1", *twice, pm.program).finish().status == 0
+    twice = sh('cd "$1"; "$0" --backend pmix hostname >out && "$0" --backend pmix hostname >>out')
+    assert dvm.prun("-n", "1", *twice, pm.program, pm.folder).finish().status == 0
     assert sorted((pm.folder / "out").read_text().split()) == sorted(NODES * 2)
 
 
@@ -78,7 +80,7 @@ def test_a_server_that_cannot_spawn(pm, hosts):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     server = Running([BUILD / "tests/spawnless_server"], env=pm.env, bufsize=0, **pipes)
     assert server.read_line() == "up"
-    result = pm.run("--backend", "pmix", "--set", f"pmix.pid={server.pid}", *hosts, "true")
+    result = pm.run("--backend", "pmix", "--set", f"pmix.uri=pid:{server.pid}", *hosts, "true")
     server.finish()
     result.failed(125, "this PMIx server cannot spawn", "prte")
 
@@ -87,8 +89,9 @@ def test_no_server(pm):
     pm.options = ["--backend", "pmix"]
     pm.run("true").failed(125, "has no server: set pmix.uri")
     pm.run("--set", "pmix.uri=file:absent", "true").failed(125, "at file:absent: No such file")
-    pm.run("--set", "pmix.uri=junk", "true").failed(125, "cannot attach", "at junk")
-    pm.run("--set", "pmix.pid=*", "true").failed(125, "needs a number")
+    pm.run("--set", "pmix.uri=junk", "true").failed(125, "'junk'", "file:PATH")
+    pm.run("--set", "pmix.uri=pid:*", "true").failed(125, "not a PMIx URI")
+    pm.run("--set", "pmix.uri=file:/dev/null", "true").failed(125, "it holds no URI")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         uri = f"pmix.uri=gone@0.0;tcp4://127.0.0.1:{closed.getsockname()[1]}"

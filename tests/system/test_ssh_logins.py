@@ -5,7 +5,7 @@ import signal
 import sys
 
 import pytest
-from harness import IDLE, PMIX_PROBE, fields, script, sh, wait_for
+from harness import IDLE, PMIX_PROBE, fields, need, script, sh, wait_for
 from sites import HOME
 
 pytestmark = pytest.mark.cluster
@@ -240,8 +240,7 @@ def test_without_the_ssh_command_libssh_serves_alone(pm, site):
 
 @pytest.mark.parametrize("shell", ["bash", "dash", "zsh", "tcsh", "fish"])
 def test_any_login_shell_with_a_noisy_start_and_no_agent(pm, site, client, shell):
-    if not os.path.exists(f"/usr/bin/{shell}"):
-        pytest.skip(f"{shell} is not installed")
+    need(shell)
     noise = "printf Welcome; sh -c 'printf Quota >&2'\n"
     site.sh("mkdir -p ~/.config/fish")
     for name in (".bashrc", ".zshenv", ".tcshrc", ".config/fish/config.fish"):

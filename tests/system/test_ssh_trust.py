@@ -203,7 +203,7 @@ def test_auto_turns_to_openssh_for_certificates(pm, site, keys):
     launch(pm, "auto", "--ssh-port", "2223").failed(125, "is revoked")
 
 
-def test_the_key_exchange_is_curve25519_unless_one_is_configured(pm, site):
+def test_the_key_exchange_is_libsshs_own_unless_one_is_configured(pm, site):
     site.sshd("n1", 2222, "-oLogLevel=DEBUG1")
 
     def exchange(client, configured):
@@ -213,7 +213,7 @@ def test_the_key_exchange_is_curve25519_unless_one_is_configured(pm, site):
         return log.rpartition("kex: algorithm: ")[2].split()[0]
 
     hybrid = "sntrup761x25519-sha512@openssh.com"
-    assert exchange("auto", None) == "curve25519-sha256"
+    assert "25519" in exchange("auto", None)
     assert exchange("auto", f"{hybrid},curve25519-sha256") == hybrid
     assert exchange("libssh", "ecdh-sha2-nistp384") == "ecdh-sha2-nistp384"
     site.write(".ssh/config", "KexAlgorithms -curve25519-sha256,ecdh-sha2-nistp256\n")

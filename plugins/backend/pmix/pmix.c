@@ -33,11 +33,11 @@ struct tool {
 struct pmix {
     const struct pmlaunch_core *core;
     const struct pmlaunch_request *request;
-    char *server; /* "uri=..." or "pid=..." */
+    const char *server;
     struct tool *tools;
 };
 
-static const char *const keys[] = {"pmix.pid", "pmix.uri", NULL};
+static const char *const keys[] = {"pmix.uri", NULL};
 
 static void end_agents(struct tool *tool, const char *host, const char *reason)
 {
@@ -180,7 +180,7 @@ static bool pmix_wait(void *handle, struct pmlaunch_end *end)
 static void stop_if_unattached(const struct tool *tool)
 {
     if (tool->command && !tool->is_attached)
-        tool->core->send_signal(tool->command, SIGKILL);
+        tool->core->send_signal(tool->command, SIGTERM);
 }
 
 static void pmix_kill(void *handle, const char *host)
@@ -209,36 +209,30 @@ static const char *enclosing_server(void)
     return NULL;
 }
 
-static const char *objection(const struct pmlaunch_request *request, const char *uri,
-                             const char *pid)
+static const char *objection(const struct pmlaunch_request *request, const char *server)
 {
     for (size_t i = 0; i < request->host_count; i++)
         if (request->hosts[i]->user)
             return "cannot log in as another user";
     if (request->args[0])
         return "takes no --backend-arg";
-    if (uri && pid)
-        return "takes one of pmix.uri and pmix.pid, not both";
-    if (pid && (strlen(pid) > 9 || pid[strspn(pid, "0123456789")]))
-        return "needs a number in pmix.pid";
-    if (!uri && !pid && !enclosing_server())
-        return "has no server: set pmix.uri (a URI, or file:PATH) or pmix.pid, or run inside one";
+    if (!server)
+        return "has no server: set pmix.uri to a URI, file:PATH or pid:N, or run inside one";
     return NULL;
 }
 
 static void *pmix_create(const struct pmlaunch_core *core, const struct pmlaunch_request *request)
 {
     const char *uri = core->setting(core, "pmix.uri");
-    const char *pid = core->setting(core, "pmix.pid");
-    const char *problem = objection(request, uri, pid);
+    const char *server = uri ? uri : enclosing_server();
+    const char *problem = objection(request, server);
 
     if (problem) {
         core->fail(core, "the pmix backend %s", problem);
         return NULL;
     }
     struct pmix *pmix = must(malloc(sizeof(*pmix)));
-    *pmix = (struct pmix){.core = core, .request = request};
-    pmix->server = pid ? format("pid=%s", pid) : format("uri=%s", uri ? uri : enclosing_server());
+    *pmix = (struct pmix){.core = core, .request = request, .server = server};
     return pmix;
 }
 
@@ -255,7 +249,6 @@ static void pmix_destroy(void *self)
         close(tool->orders);
         free(tool);
     }
-    free(pmix->server);
     free(pmix);
 }
 

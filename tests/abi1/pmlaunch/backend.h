@@ -41,7 +41,7 @@ struct pmlaunch_spawn {
     /* The caller's environment, less what describes the calling host's session or task. */
     const char *const *env;
 
-    /* For a call-back agent's standard input. It is a secret: never log it. */
+    /* For a call-back agent's standard input. It is a secret: keep it out of logs and arguments. */
     const void *input;
     size_t input_size;
 

@@ -4,7 +4,8 @@
  * pmlaunch_core`. These rules hold for every table and struct in these headers.
  *
  * Growth:    Each starts with its size, set by whoever fills it in, and only ever grows at its
- *            end. Members that the other side is too old to know read as zero.
+ *            end. The core takes for zero what a plugin is too old to know; a plugin checks
+ *            the size before it reads what an older core lacks.
  * Threads:   All calls, in both directions, are on one thread. None may block.
  * Reentry:   A service never calls the plugin before it returns.
  * Ownership: Arguments are borrowed for the call, unless a comment says otherwise.

@@ -29,7 +29,8 @@ static void list_hosts(int news_fd)
 
     server_spawn(NULL, idle, (const char *const[]){NULL}, NULL);
     while (news.kind != NEWS_SPAWNED) {
-        poll(watched, 2, -1);
+        if (poll(watched, 2, -1) < 0)
+            continue;
         if (!watched[0].revents)
             return;
         if (read(news_fd, &news, sizeof(news)) != sizeof(news) || news.kind == NEWS_SERVER_LOST)
@@ -62,11 +63,18 @@ static void spawn_agents(const char *const *args, int news_fd)
     agents_serve(&order, news_fd);
 }
 
+/* Hanging up in the middle of the handshake crashes PRRTE, so it gets a moment to finish. */
+static void leave_soon(int number)
+{
+    alarm(1);
+}
+
 int main(int argc, char **argv)
 {
-    if ((argc != 2 && argc < 6) || !strchr(argv[1], '='))
+    if (argc != 2 && argc < 6)
         give_up("pmlaunch-pmix-tool is a part of pmlaunch, and is not for running by hand");
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGTERM, leave_soon);
     setvbuf(stdin, NULL, _IONBF, 0); /* so that poll sees all that is unread */
 
     int news_fd = server_attach(argv[1]);

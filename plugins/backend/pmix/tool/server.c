@@ -155,15 +155,31 @@ static char *find_by_pid(const char *pid)
     return uri;
 }
 
+/* libpmix would wait for a file to be filled. */
+static char *locate(const char *where)
+{
+    const char *rest = where;
+    struct stat facts;
+
+    if (skip_start(&rest, "pid:") && *rest && !rest[strspn(rest, "0123456789")])
+        return find_by_pid(rest);
+    if (skip_start(&rest, "file:")) {
+        if (stat(rest, &facts) < 0)
+            give_up("there is no PMIx server at %s: %s", where, strerror(errno));
+        if (!S_ISREG(facts.st_mode) || !facts.st_size)
+            give_up("there is no PMIx server at %s: it holds no URI", where);
+    } else if (!strchr(where, ';')) {
+        give_up("pmix.uri is '%s', which is not a PMIx URI, file:PATH or pid:N", where);
+    }
+    return format("%s", where);
+}
+
 static void connect_to(const char *where)
 {
-    const char *value = strchr(where, '=') + 1;
-    char *uri = starts_with(where, "pid=") ? find_by_pid(value) : format("%s", value);
+    char *uri = locate(where);
     pmix_info_t info[2] = {0};
     pmix_proc_t self;
 
-    if (starts_with(uri, "file:") && access(uri + strlen("file:"), R_OK) < 0)
-        give_up("there is no PMIx server at %s: %s", uri, strerror(errno));
     PMIx_Info_load(&info[0], PMIX_SERVER_URI, uri, PMIX_STRING);
     PMIx_Info_load(&info[1], PMIX_IOF_LOCAL_OUTPUT, &(bool){false}, PMIX_BOOL);
     say("waiting the PMIx server has not answered");
@@ -185,7 +201,8 @@ int server_attach(const char *where)
         give_up("cannot make a pipe: %s", strerror(errno));
     fcntl(news_pipe[1], F_SETPIPE_SZ, 1 << 20); /* old events are replayed before we read */
     forget_enclosing_job();
-    setenv("PMIX_MCA_psec", "native", 0); /* it would offer munge to a server that has none */
+    setenv("PMIX_MCA_psec", "native", 1); /* it would offer munge to a server that has none */
+    setenv("PMIX_MCA_gds", "hash", 1);
     connect_to(where);
     tend_connection();
     PMIx_Register_event_handler(events, 2, NULL, 0, on_event, NULL, NULL);

@@ -26,7 +26,7 @@ __attribute__((format(printf, 1, 2))) void say(const char *pattern, ...);
 /* Fails the launch, and exits. */
 __attribute__((format(printf, 1, 2), noreturn)) void give_up(const char *pattern, ...);
 
-/* `where` is "uri=URI" or "pid=PID". Returns a descriptor from which to read `struct news`. */
+/* `where` is as pmix.uri. Returns a descriptor from which to read `struct news`. */
 int server_attach(const char *where);
 __attribute__((noreturn)) void server_leave(void);
 

@@ -18,15 +18,6 @@ static void set(const struct client *client, enum ssh_options_e option, const vo
         client_fail("%s", ssh_get_error(client->session));
 }
 
-/* From 0.12 on, libssh would put a slow post-quantum hybrid first. */
-static const char *key_exchanges(const struct client *client)
-{
-    const char *configured = client_get(client, "KexAlgorithms");
-
-    return !configured && ssh_version(SSH_VERSION_INT(0, 12, 0)) ? "^curve25519-sha256"
-                                                                 : configured;
-}
-
 static void configure(const struct client *client, const struct known_hosts *known)
 {
     char *algorithms = known_hosts_algorithms(known);
@@ -37,7 +28,7 @@ static void configure(const struct client *client, const struct known_hosts *kno
     set(client, SSH_OPTIONS_KNOWNHOSTS, "/dev/null");
     set(client, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
     set(client, SSH_OPTIONS_HOSTKEYS, algorithms);
-    set(client, SSH_OPTIONS_KEY_EXCHANGE, key_exchanges(client));
+    set(client, SSH_OPTIONS_KEY_EXCHANGE, client_get(client, "KexAlgorithms"));
     set(client, SSH_OPTIONS_CIPHERS_C_S, client_get(client, "Ciphers"));
     set(client, SSH_OPTIONS_CIPHERS_S_C, client_get(client, "Ciphers"));
     set(client, SSH_OPTIONS_HMAC_C_S, client_get(client, "MACs"));
