@@ -10,19 +10,23 @@ common_sources = files(
 
 head_sources = files(
   'cli/defaults.c', 'cli/envfile.c', 'cli/findings.c', 'cli/inventory.c', 'cli/options.c',
-  'cli/parse.c', 'cli/preview.c', 'cli/render.c',
+  'cli/parse.c', 'cli/preview.c', 'cli/status.c',
   'head/backend.c', 'head/bootstrap.c', 'head/bundle.c', 'head/caller.c', 'head/checkup.c',
   'head/choose.c', 'head/collective.c', 'head/command.c', 'head/config.c', 'head/console.c',
   'head/fitting.c', 'head/input.c', 'head/install.c', 'head/job.c', 'head/launch.c', 'head/lines.c',
   'head/network.c', 'head/plugin.c', 'head/pool.c', 'head/roster.c', 'head/settings.c',
   'head/shares.c', 'head/signals.c', 'head/sink.c', 'head/stall.c', 'head/streams.c',
   'head/survey.c', 'head/verdict.c',
+  'head/attempts.c', 'head/control.c', 'head/laggards.c', 'head/ledger.c', 'head/render.c',
+  'head/report.c', 'head/stacks.c',
   'plan/bind.c', 'plan/hostfile.c', 'plan/hosts.c', 'plan/nic_filter.c', 'plan/plan.c',
   'plan/ring.c', 'plan/scheduler.c',
 )
 
 agent_sources = files(
   'agent/activate.c', 'agent/agent.c', 'agent/capture.c', 'agent/cpus.c', 'agent/environment.c',
+  'agent/epilog.c', 'agent/frames.c', 'agent/heart.c', 'agent/oom.c', 'agent/ranks.c',
+  'agent/tracer.c',
   'agent/facts.c', 'agent/feed.c', 'agent/fitness.c', 'agent/job.c', 'agent/keeper.c',
   'agent/probe.c', 'agent/program.c', 'agent/scratch.c', 'agent/starter.c', 'agent/sweep.c',
   'wireup/choices.c', 'wireup/context.c', 'wireup/pmi1.c', 'wireup/pmi_job.c', 'wireup/pmix_env.c',

@@ -3,6 +3,7 @@
 
 #include "agent/cpus.h"
 #include "agent/facts.h"
+#include "agent/heart.h"
 #include "agent/job.h"
 #include "agent/probe.h"
 #include "agent/topology_module.h"
@@ -19,7 +20,9 @@ struct agent {
     struct job_home home; /* first, so that a job's home leads back here */
     struct agent_job **jobs;
     struct strv own_env;
-    struct prober *prober; /* NULL once the first job has come */
+    char *link_address;
+    struct prober *prober; /* NULL except while the network is tested */
+    struct heart *heart;   /* NULL once the link has closed */
 };
 
 static void quit_if_idle(struct agent *agent)
@@ -89,11 +92,17 @@ static void on_message(void *arg, const struct message *message)
 {
     struct agent *agent = arg;
 
-    if (message->type == MSG_TOPOLOGY_ASK) {
+    if (message->type == MSG_PONG) {
+        heart_answered(agent->heart, message);
+    } else if (message->type == MSG_TOPOLOGY_ASK) {
         send_topology(agent);
     } else if (message->type == MSG_FACTS_ASK) {
         facts_send(agent->home.link, message);
-    } else if (message->type == MSG_NETWORK_ASK || message->type == MSG_PROBE) {
+    } else if (message->type == MSG_NETWORK_ASK) {
+        stop_probing(agent);
+        agent->prober = prober_create(agent->home.loop, agent->home.link, agent->link_address);
+        prober_message(agent->prober, message);
+    } else if (message->type == MSG_PROBE) {
         if (agent->prober)
             prober_message(agent->prober, message);
     } else if (message->type == MSG_PREPARE) {
@@ -111,6 +120,8 @@ static void on_closed(void *arg, const char *problem)
     struct agent *agent = arg;
 
     stop_probing(agent);
+    heart_destroy(agent->heart);
+    agent->heart = NULL;
     link_destroy(agent->home.link);
     agent->home.link = NULL;
     for (size_t i = 0; i < agent->home.job_count; i++)
@@ -123,6 +134,11 @@ static void on_signal(void *arg, int number, bool typed)
 {
     struct agent *agent = arg;
 
+    if (number == SIGTSTP || number == SIGCONT) { /* Slurm's suspend sends TSTP before STOP */
+        if (agent->heart)
+            heart_pause(agent->heart, number == SIGTSTP);
+        return;
+    }
     if (number != SIGCHLD)
         link_send(agent->home.link,
                   &(struct message){.type = MSG_SIGNALLED, .signal = {.number = (uint32_t)number}});
@@ -130,20 +146,23 @@ static void on_signal(void *arg, int number, bool typed)
         agent_job_signalled(agent->jobs[i], number);
 }
 
-int agent_run(const struct agent_link *link, struct scratch *scratch, struct error *err)
+int agent_run(const struct agent_link *link, struct scratch *scratch, struct vitals *vitals,
+              struct error *err)
 {
     static const struct link_handler handler = {on_message, on_closed};
     static struct agent agent; /* libpmix's threads may outlive this call */
     struct job_home *home = &agent.home;
     sigset_t signals;
 
-    *home = (struct job_home){.loop = loop_create(err), .scratch = scratch};
+    *home = (struct job_home){.loop = loop_create(err), .scratch = scratch, .vitals = vitals};
     if (!home->loop)
         return -1;
     sigemptyset(&signals);
     sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGTSTP);
+    sigaddset(&signals, SIGCONT);
     loop_catch_signals(home->loop, &signals, on_signal, &agent);
 
     strv_add_all(&agent.own_env, env_of_process());
@@ -154,13 +173,13 @@ int agent_run(const struct agent_link *link, struct scratch *scratch, struct err
     link_send(home->link,
               &(struct message){.type = MSG_HELLO, .hello = {link->host, cpus_count_own()}});
 
-    char *link_address = find_link_address(link);
-    agent.prober = prober_create(home->loop, home->link, link_address);
-    free(link_address);
+    agent.link_address = find_link_address(link);
+    agent.heart = heart_create(home->link, vitals);
     loop_run(home->loop);
 
     scratch_remove(scratch);
     strv_clear(&agent.own_env);
+    free(agent.link_address);
     free(agent.jobs);
     if (!pmix_host_has_started(home->pmix)) {
         pmix_host_destroy(home->pmix);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/scratch.h"
+#include "agent/vitals.h"
 #include "link/cipher.h"
 
 struct agent_link {
@@ -11,4 +12,5 @@ struct agent_link {
 };
 
 /* Takes over the descriptors and the cipher, and removes the folders. */
-int agent_run(const struct agent_link *link, struct scratch *scratch, struct error *err);
+int agent_run(const struct agent_link *link, struct scratch *scratch, struct vitals *vitals,
+              struct error *err);

@@ -6,14 +6,12 @@
 
 #include "agent/activate.h"
 #include "agent/environment.h"
+#include "agent/epilog.h"
 #include "agent/program.h"
-#include "agent/starter.h"
+#include "agent/ranks.h"
 #include "agent/sweep.h"
 
 #include <stdlib.h>
-
-/* Ranks started in one turn of the loop. */
-#define START_BATCH 16
 
 /* A rank's `tee` or other filter gets this long to finish after the ranks. Time spent waiting
  * for a slow reader does not count, until that many bytes have passed for each rank.
@@ -29,13 +27,6 @@ enum state {
     LINGERING, /* all ranks have exited, but something still holds their output open */
     SWEEPING,
     DRAINING,
-};
-
-struct rank {
-    struct agent_job *job;
-    pid_t pid;
-    bool alive;
-    int wait_status;
 };
 
 struct agent_job {
@@ -56,10 +47,8 @@ struct agent_job {
     struct capture *capture;
     struct feed *feed;
 
-    struct rank *ranks;
-    uint32_t started;
-    uint32_t unsettled; /* started, and their exit not yet reported */
-    bool cannot_start;
+    struct ranks *ranks; /* NULL until it is ready */
+    bool is_starting, keeps_daemons;
 };
 
 static void send_message(void *arg, struct message *message)
@@ -72,7 +61,6 @@ static void send_message(void *arg, struct message *message)
 
 static void report_failure(struct agent_job *job, struct error *err)
 {
-    job->cannot_start = true;
     context_fail(&job->context, err->status, err->text);
     *err = (struct error){0};
 }
@@ -100,6 +88,8 @@ static void finish_preparing(struct agent_job *job)
         report_failure(job, &err);
         return;
     }
+    job->ranks = ranks_create(
+        &(struct ranks_setup){&job->context, job->starter, job->wireup, job->capture, job->feed});
     job->state = READY;
     send_message(job, &(struct message){.type = MSG_READY});
 }
@@ -136,78 +126,35 @@ static int prepare(struct agent_job *job, struct error *err)
     return job->activation ? 0 : -1;
 }
 
-/* ---- Ranks ---- */
+/* ---- Running ---- */
 
-static void rank_reaped(void *arg, int wait_status)
+static void run(struct agent_job *job)
 {
-    struct rank *rank = arg;
-    struct agent_job *job = rank->job;
-    uint32_t local = (uint32_t)(rank - job->ranks);
+    if (job->context.share->role == ROLE_EPILOG)
+        epilog_note(job->home->vitals->epilog_fd, NULL);
+    job->state = RUNNING;
+    job->is_starting = true;
+    ask_for_step(job);
+}
 
-    rank->alive = false;
-    rank->wait_status = wait_status;
-    wireup_rank_exited(job->wireup, local, wait_status == 0);
-    feed_close(job->feed, local);
+static void start_some(struct agent_job *job)
+{
+    struct error err = {0};
+    int result = ranks_start_some(job->ranks, &err);
+
+    job->is_starting = result > 0;
+    if (result < 0)
+        report_failure(job, &err);
+    if (job->is_starting)
+        ask_for_step(job);
 }
 
 static void rank_settled(void *arg, uint32_t local, bool unfinalized)
 {
     struct agent_job *job = arg;
-    struct message message = {
-        .type = MSG_EXIT,
-        .exit = {job->context.first_rank + local, (uint32_t)job->ranks[local].wait_status,
-                 unfinalized},
-    };
 
-    send_message(job, &message);
-    job->unsettled--;
+    ranks_report_exit(job->ranks, local, unfinalized);
     ask_for_step(job);
-}
-
-static void start_batch(struct agent_job *job)
-{
-    for (int i = 0; job->started < job->context.local_size && !job->cannot_start; i++) {
-        struct error err = {0};
-        if (i == START_BATCH) {
-            ask_for_step(job);
-            return;
-        }
-        pid_t pid =
-            starter_start(job->starter, job->started, job->wireup, job->capture, job->feed, &err);
-        if (pid < 0) {
-            report_failure(job, &err);
-            return;
-        }
-        struct rank *rank = &job->ranks[job->started++];
-        *rank = (struct rank){.job = job, .pid = pid, .alive = true};
-        job->unsettled++;
-        loop_await_child(job->home->loop, pid, rank_reaped, rank);
-    }
-}
-
-/* Returns whether any rank's session has a process left. */
-static bool signal_sessions(const struct agent_job *job, int number)
-{
-    pid_t *sessions = xcalloc(job->started, sizeof(*sessions));
-
-    for (uint32_t i = 0; i < job->started; i++)
-        sessions[i] = job->ranks[i].pid;
-
-    bool any = sweep_sessions(sessions, job->started, number);
-    free(sessions);
-    return any;
-}
-
-/* USR1 and USR2 would kill a rank's helpers, so only the rank itself gets those. */
-static void signal_ranks(const struct agent_job *job, int number)
-{
-    if (number != SIGUSR1 && number != SIGUSR2) {
-        signal_sessions(job, number);
-        return;
-    }
-    for (uint32_t i = 0; i < job->started; i++)
-        if (job->ranks[i].alive)
-            kill(job->ranks[i].pid, number);
 }
 
 /* ---- Ending ---- */
@@ -218,8 +165,8 @@ static void send_held_signal(void *arg)
     const struct agent_job *job = arg;
 
     if (job->held_signal != job->schedulers_signal)
-        signal_sessions(job, job->held_signal);
-    signal_sessions(job, SIGCONT);
+        ranks_signal_sessions(job->ranks, job->held_signal, true);
+    ranks_signal_sessions(job->ranks, SIGCONT, false);
 }
 
 /* A second stop can only bring the KILL nearer. */
@@ -232,6 +179,7 @@ static void stop(struct agent_job *job, int number, uint32_t hold_ms, uint32_t g
     activation_destroy(job->activation);
     job->activation = NULL;
     job->state = STOPPING;
+    job->keeps_daemons = false;
     job->held_signal = number;
     if (hold_ms)
         timer_start(job->hold, hold_ms / 1000.0);
@@ -268,18 +216,24 @@ static void deadline_passed(void *arg)
  */
 static bool sweep(struct agent_job *job)
 {
-    signal_sessions(job, SIGKILL);
-    return (job->home->job_count == 1 && sweep_children()) || job->unsettled > 0;
+    if (job->keeps_daemons) {
+        sweep_spare_children(job->home->loop);
+        job->home->vitals->keeps_daemons |= job->context.share->role == ROLE_PROGRAM;
+        return false;
+    }
+    ranks_signal_sessions(job->ranks, SIGKILL, true);
+    return (job->home->job_count == 1 && sweep_children()) || ranks_are_unsettled(job->ranks);
 }
 
 static void step(void *arg)
 {
     struct agent_job *job = arg;
 
-    if (job->state == RUNNING)
-        start_batch(job);
+    if (job->state == RUNNING && job->is_starting)
+        start_some(job);
     /* A wrapper script may die at once while the program under it is still saving its work. */
-    if (job->state == STOPPING && job->unsettled == 0 && !signal_sessions(job, 0))
+    if (job->state == STOPPING && !ranks_are_unsettled(job->ranks)
+        && !ranks_signal_sessions(job->ranks, 0, false))
         linger(job);
     if (job->state == LINGERING && capture_is_closed(job->capture))
         job->state = SWEEPING;
@@ -301,6 +255,16 @@ static bool print_for_rank(void *arg, uint32_t rank, enum stream which, const ch
     const struct agent_job *job = arg;
 
     return capture_print(job->capture, rank, which, text);
+}
+
+static void wireup_was_stirred(void *arg)
+{
+    wireup_stirred(((struct agent_job *)arg)->wireup);
+}
+
+static void claim(void *arg, const char *path)
+{
+    scratch_claim(&((struct agent_job *)arg)->scratch, path);
 }
 
 struct agent_job *agent_job_create(struct job_home *home, const struct message *message)
@@ -326,13 +290,16 @@ struct agent_job *agent_job_create(struct job_home *home, const struct message *
         .send = send_message,
         .print = print_for_rank,
         .settled = rank_settled,
+        .stirred = wireup_was_stirred,
+        .claim = claim,
     };
     job->next_step = timer_new(home->loop, step, job);
     job->deadline = timer_new(home->loop, deadline_passed, job);
     job->hold = timer_new(home->loop, send_held_signal, job);
-    job->ranks = xcalloc(job->context.local_size, sizeof(*job->ranks));
     job->capture = capture_create(&job->context, ask_for_step);
     job->feed = feed_create(&job->context);
+    if (*share->epilog)
+        epilog_note(home->vitals->epilog_fd, message);
     if (prepare(job, &err) < 0)
         report_failure(job, &err);
     return job;
@@ -343,6 +310,7 @@ void agent_job_destroy(struct agent_job *job)
     if (!job)
         return;
     activation_destroy(job->activation);
+    ranks_destroy(job->ranks);
     starter_destroy(job->starter);
     wireup_destroy(job->wireup);
     capture_destroy(job->capture);
@@ -353,7 +321,6 @@ void agent_job_destroy(struct agent_job *job)
     scratch_remove(&job->scratch);
     strv_clear(&job->env);
     message_destroy(job->prepare);
-    free(job->ranks);
     free(job);
 }
 
@@ -367,16 +334,21 @@ void agent_job_message(struct agent_job *job, const struct message *message)
     switch (message->type) {
     case MSG_RUN:
         if (job->state == READY)
-            job->state = RUNNING;
-        ask_for_step(job);
+            run(job);
+        break;
+    case MSG_STACKS_ASK:
+        if (job->ranks)
+            ranks_trace(job->ranks);
         break;
     case MSG_SIGNAL:
-        signal_ranks(job, (int)message->signal.number);
+        if (job->ranks)
+            ranks_forward(job->ranks, (int)message->signal.number);
         break;
     case MSG_STOP:
         stop(job, (int)message->signal.number, message->signal.hold_ms, message->signal.grace_ms);
         break;
     case MSG_END:
+        job->keeps_daemons = job->state == RUNNING && message->end.keeps_daemons;
         if (job->state == RUNNING)
             linger(job);
         break;

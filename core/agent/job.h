@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/scratch.h"
+#include "agent/vitals.h"
 #include "link/link.h"
 #include "wireup/pmix_host.h"
 
@@ -13,6 +14,7 @@ struct job_home {
     struct link *link; /* NULL once it has closed */
     struct pmix_host *pmix;
     struct scratch *scratch;
+    struct vitals *vitals;
     const char *const *own_env;
     size_t job_count;
 

@@ -1,55 +1,103 @@
-/* keeper.c - the agent's parent, which cleans the host however the agent ends */
+/* keeper.c - the agent's parent, which cleans the host however the agent ends
+ *
+ * It also holds the agent to its lease, so ranks are stopped on time even if the agent is frozen.
+ */
 #include "agent/keeper.h"
 
+#include "agent/epilog.h"
 #include "agent/sweep.h"
+#include "base/loop.h"
 #include "base/text.h"
+#include "link/pulse.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pmlaunch/backend.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define WAKE_SIGNAL SIGURG
+
+/* Returns the signal that came within a beat, or -1. */
+static int tick(struct vitals *vitals, const sigset_t *signals)
+{
+    unsigned timeout = vitals->timeout_ms;
+    long beat = (long)(pulse_beat(timeout / 1000.0) * 1e9);
+    double before = loop_now();
+
+    if (!timeout)
+        return sigwaitinfo(signals, NULL);
+
+    int number =
+        sigtimedwait(signals, NULL, &(struct timespec){beat / 1000000000, beat % 1000000000});
+    vitals->clock_ms += (unsigned)(1000 * pulse_step(timeout / 1000.0, loop_now() - before) + 0.5);
+    return number;
+}
+
+static bool lease_has_run_out(const struct vitals *vitals)
+{
+    unsigned timeout = vitals->timeout_ms;
+
+    return timeout && vitals->clock_ms >= vitals->answered_ms + timeout;
+}
+
 /* To whoever started us we are the agent, so a request to end goes on to the real one. */
-static int await_agent(pid_t agent, const sigset_t *signals)
+static int await_agent(pid_t agent, const sigset_t *signals, struct vitals *vitals)
 {
     int status = 0;
 
     while (waitpid(agent, &status, WNOHANG) == 0) {
-        int number = sigwaitinfo(signals, NULL);
+        int number = tick(vitals, signals);
         if (number == SIGTERM || number == SIGINT || number == SIGHUP)
             kill(agent, number);
-        else if (number == PMLAUNCH_AGENT_KILL_SIGNAL)
+        if (number == PMLAUNCH_AGENT_KILL_SIGNAL || lease_has_run_out(vitals))
             kill(agent, SIGKILL);
     }
     return status;
 }
 
-static _Noreturn void keep(pid_t agent, const sigset_t *signals, struct scratch *scratch)
+static void clean_up(const struct vitals *vitals)
 {
-    /* A stream link must close when the agent dies. */
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
-
-    int status = await_agent(agent, signals);
-    while (sweep_children()) {
+    while (!vitals->keeps_daemons && sweep_children()) {
         waitpid(-1, NULL, 0);
         while (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
     }
+}
+
+static _Noreturn void keep(pid_t agent, const sigset_t *signals, struct scratch *scratch,
+                           struct vitals *vitals)
+{
+    /* A stream link must close when the agent dies. */
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+
+    int status = await_agent(agent, signals, vitals);
+    clean_up(vitals);
+    if (epilog_run_if_due(vitals->epilog_fd))
+        clean_up(vitals);
     scratch_remove(scratch);
     if (!WIFSIGNALED(status))
         _exit(WEXITSTATUS(status));
-    fprintf(stderr, "pmlaunch-agent %s\n", text_wait_status(status));
+    fprintf(stderr, "pmlaunch-agent %s" KEEPERS_LAST_WORDS "\n",
+            lease_has_run_out(vitals) ? "was out of touch for the --host-timeout"
+                                      : text_wait_status(status));
     _exit(STATUS_SIGNAL_BASE + WTERMSIG(status));
 }
 
-int keeper_fork(struct scratch *scratch, struct error *err)
+struct vitals *keeper_fork(struct scratch *scratch, struct error *err)
 {
+    struct vitals *vitals =
+        mmap(NULL, sizeof(*vitals), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t agent = -1;
     sigset_t all;
 
     /* Both stay deaf to signals meant for ranks: a scheduler sends them to every process. */
@@ -59,11 +107,17 @@ int keeper_fork(struct scratch *scratch, struct error *err)
         signal(number, SIG_DFL);
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    pid_t agent = fork();
-    if (agent < 0)
-        return error_set(err, "cannot fork: %s", strerror(errno));
+    if (vitals != MAP_FAILED) {
+        vitals->keeper = getpid();
+        vitals->epilog_fd = memfd_create("epilog", MFD_CLOEXEC);
+        agent = fork();
+    }
+    if (agent < 0) {
+        (void)error_set(err, "cannot fork: %s", strerror(errno));
+        return NULL;
+    }
     if (agent > 0)
-        keep(agent, &all, scratch);
+        keep(agent, &all, scratch, vitals);
 
     sigset_t faults;
     sigemptyset(&faults);
@@ -71,5 +125,20 @@ int keeper_fork(struct scratch *scratch, struct error *err)
     sigaddset(&faults, SIGBUS);
     sigprocmask(SIG_UNBLOCK, &faults, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return 0;
+    return vitals;
+}
+
+void keeper_set_timeout(struct vitals *vitals, unsigned milliseconds)
+{
+    if (!atomic_exchange(&vitals->timeout_ms, milliseconds) && getppid() == vitals->keeper)
+        kill(vitals->keeper, WAKE_SIGNAL);
+}
+
+void keeper_stand_in(const struct vitals *vitals)
+{
+    if (getppid() == vitals->keeper)
+        return;
+    sweep_spare_none();
+    epilog_run_if_due(vitals->epilog_fd);
+    clean_up(vitals);
 }

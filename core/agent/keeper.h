@@ -2,8 +2,16 @@
 #pragma once
 
 #include "agent/scratch.h"
+#include "agent/vitals.h"
 
-/* Forks. Returns only in the child, which becomes the agent, or on failure. The parent waits
- * for it, kills what it left, removes the folders, and exits with its status.
+/* Forks. Returns only in the child, which becomes the agent, or NULL on failure. The parent waits
+ * for it, kills what it left, runs any epilog that is due, removes the folders, and exits with its
+ * status.
  */
-int keeper_fork(struct scratch *scratch, struct error *err);
+struct vitals *keeper_fork(struct scratch *scratch, struct error *err);
+
+/* For the agent: set the lease's timeout, or with 0 stop its clock. */
+void keeper_set_timeout(struct vitals *vitals, unsigned milliseconds);
+
+/* For an agent that is about to exit: do what a keeper that was killed cannot. */
+void keeper_stand_in(const struct vitals *vitals);

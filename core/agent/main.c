@@ -88,13 +88,20 @@ static int serve(int argc, char **argv, struct scratch *scratch, struct error *e
     files_hold_stdio();
     spawn_raise_fd_limit();
     scratch_name_for_host(scratch);
-    if ((!is_stream && read_secret(secret, err) < 0) || keeper_fork(scratch, err) < 0)
+    if (!is_stream && read_secret(secret, err) < 0)
+        return -1;
+
+    struct vitals *vitals = keeper_fork(scratch, err);
+    if (!vitals)
         return -1;
     if (is_stream)
         take_stdio(&link);
     else if (call_back(argv + 2, secret, &link, err) < 0)
         return -1;
-    return agent_run(&link, scratch, err);
+
+    int result = agent_run(&link, scratch, vitals, err);
+    keeper_stand_in(vitals);
+    return result;
 }
 
 int main(int argc, char **argv)

@@ -4,11 +4,16 @@
 #include "base/files.h"
 #include "base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define CLAIM "pmlaunch-claim-"
 
 static bool is_usable(const char *folder)
 {
@@ -50,9 +55,42 @@ int scratch_make(struct scratch *scratch, struct error *err)
     return 0;
 }
 
+/* A claim is a link, so that the keeper finds it too. */
+void scratch_claim(const struct scratch *scratch, const char *path)
+{
+    char *link = xformat("%s/" CLAIM "%s", scratch->memory, basename(path));
+
+    if (symlink(path, link) < 0)
+        errno = 0; /* the file merely stays */
+    free(link);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): one level */
+static void remove_claimed(int parent, const char *name, bool look_inside)
+{
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    char path[PATH_MAX];
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        ssize_t length = strncmp(entry->d_name, CLAIM, strlen(CLAIM)) == 0
+                             ? readlinkat(fd, entry->d_name, path, sizeof(path) - 1)
+                             : -1;
+        if (length > 0) {
+            path[length] = '\0';
+            unlink(path);
+        } else if (look_inside && entry->d_name[0] != '.') {
+            remove_claimed(fd, entry->d_name, false);
+        }
+    }
+    if (folder)
+        closedir(folder);
+}
+
 void scratch_remove(struct scratch *scratch)
 {
     if (scratch->files) {
+        remove_claimed(AT_FDCWD, scratch->memory, true);
         files_remove_tree(scratch->files);
         files_remove_tree(scratch->memory);
     }

@@ -20,5 +20,8 @@ void scratch_name_inside(struct scratch *scratch, const struct scratch *parent, 
 /* Does nothing the second time. */
 int scratch_make(struct scratch *scratch, struct error *err);
 
+/* Have a file elsewhere removed with the folders, or with those that they are inside. */
+void scratch_claim(const struct scratch *scratch, const char *path);
+
 /* Remove the folders, and forget their names. */
 void scratch_remove(struct scratch *scratch);

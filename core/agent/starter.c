@@ -81,6 +81,11 @@ void starter_destroy(struct starter *starter)
     free(starter);
 }
 
+const char *const *starter_env(const struct starter *starter)
+{
+    return strv_array(&starter->shared_env);
+}
+
 /* Borrows every entry. Each rank has the same names, so the first one's clear the way. */
 static const char **join_env(struct starter *starter, uint32_t local, const struct strv *own)
 {
@@ -112,6 +117,7 @@ static pid_t execute(struct starter *starter, uint32_t local, struct spawn spawn
     spawn.directory = share->directory;
     spawn.ignored = share->ignored_signals;
     spawn.orphan_signal = SIGKILL; /* in case the keeper is killed with us */
+    spawn.traceable = true;
     spawn.cpus = cpus;
     spawn.umask = &mask;
     spawn.limits = starter->limits;

@@ -12,6 +12,8 @@ struct starter *starter_create(const struct wireup_context *context, struct strv
                                struct error *err);
 void starter_destroy(struct starter *starter);
 
+const char *const *starter_env(const struct starter *starter);
+
 /* Returns the id of the process, which leads a session of its own. */
 pid_t starter_start(struct starter *starter, uint32_t local, struct wireup *wireup,
                     struct capture *capture, struct feed *feed, struct error *err);

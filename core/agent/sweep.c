@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,13 +44,60 @@ static pid_t next_process(DIR *processes)
     return 0;
 }
 
+struct spared {
+    LIST_ENTRY(spared) entry;
+    pid_t pid;
+};
+
+/* They belong to the process, and to no job. */
+static LIST_HEAD(, spared) all_spared;
+
+static bool is_spared(pid_t pid)
+{
+    const struct spared *spared;
+
+    LIST_FOREACH (spared, &all_spared, entry)
+        if (spared->pid == pid)
+            return true;
+    return false;
+}
+
+static void spared_child_exited(void *arg, int wait_status)
+{
+    LIST_REMOVE((struct spared *)arg, entry);
+    free(arg);
+}
+
+void sweep_spare_children(struct loop *loop)
+{
+    DIR *processes = open_processes();
+
+    for (pid_t pid; (pid = next_process(processes));) {
+        if (!has_child(P_PID, pid) || is_spared(pid))
+            continue;
+
+        struct spared *spared = xcalloc(1, sizeof(*spared));
+        spared->pid = pid;
+        LIST_INSERT_HEAD(&all_spared, spared, entry);
+        loop_await_child(loop, pid, spared_child_exited, spared);
+    }
+}
+
+void sweep_spare_none(void)
+{
+    struct spared *spared;
+
+    LIST_FOREACH (spared, &all_spared, entry)
+        spared->pid = 0;
+}
+
 bool sweep_children(void)
 {
     DIR *processes = open_processes();
     bool any = false;
 
     for (pid_t pid; (pid = next_process(processes));) {
-        if (!has_child(P_PID, pid))
+        if (!has_child(P_PID, pid) || is_spared(pid))
             continue;
         kill(-pid, SIGKILL); /* if it leads a group, this outruns a loop that forks */
         if (kill(pid, SIGKILL) == 0)

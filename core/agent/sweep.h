@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "base/loop.h"
 
 /* Send KILL to every child. While that returns true, reap them and call it again: their own
  * children will have taken their place.
@@ -17,3 +16,7 @@ bool sweep_children(void);
  * their ids from being reused. Returns whether there is any. Signal 0 only looks. Sorts the list.
  */
 bool sweep_sessions(pid_t *sessions, size_t count, int number);
+
+/* From now on sweep_children passes over the children that there are now. */
+void sweep_spare_children(struct loop *loop);
+void sweep_spare_none(void);

@@ -45,6 +45,7 @@ struct loop {
     void *signal_arg;
     LIST_HEAD(, timer) timers;
     LIST_HEAD(, child) children[CHILD_BUCKETS];
+    struct rusage child_usage;
 };
 
 double loop_now(void)
@@ -89,12 +90,17 @@ void loop_forget_child(struct loop *loop, pid_t pid)
     free(detach_child(loop, pid));
 }
 
+const struct rusage *loop_child_usage(const struct loop *loop)
+{
+    return &loop->child_usage;
+}
+
 static void reap_children(struct loop *loop)
 {
     int status = 0;
     pid_t pid;
 
-    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+    while ((pid = wait4(-1, &status, WNOHANG, &loop->child_usage)) > 0) {
         struct child *child = detach_child(loop, pid);
         if (child)
             child->fn(child->arg, status);
@@ -162,6 +168,11 @@ void loop_destroy(struct loop *loop)
 {
     if (!loop)
         return;
+    for (size_t i = 0; i < CHILD_BUCKETS; i++)
+        for (struct child *each = LIST_FIRST(&loop->children[i]), *next; each; each = next) {
+            next = LIST_NEXT(each, entry);
+            free(each);
+        }
     watch_destroy(loop->signal_watch);
     if (loop->signal_fd >= 0)
         close(loop->signal_fd);

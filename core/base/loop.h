@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 struct loop;
@@ -41,6 +42,9 @@ void loop_catch_signals(struct loop *loop, const sigset_t *set, loop_signal_fn *
 /* `fn` is called once, when the child has been reaped, unless it is forgotten first. */
 void loop_await_child(struct loop *loop, pid_t pid, loop_child_fn *fn, void *arg);
 void loop_forget_child(struct loop *loop, pid_t pid);
+
+/* What that child used. Valid while its `fn` runs. */
+const struct rusage *loop_child_usage(const struct loop *loop);
 
 /* A reader starts enabled and a writer disabled. Neither owns the descriptor. */
 struct watch *watch_reader(struct loop *loop, int fd, loop_fn *fn, void *arg);

@@ -46,6 +46,8 @@ static void become(const struct spawn *spawn, pid_t parent)
     if (spawn->orphan_signal
         && (prctl(PR_SET_PDEATHSIG, spawn->orphan_signal) < 0 || getppid() != parent))
         return;
+    if (spawn->traceable)
+        prctl(PR_SET_PTRACER, parent);
     if (spawn->umask)
         umask(*spawn->umask);
     for (size_t i = 0; i < spawn->limit_count; i++)

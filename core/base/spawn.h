@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -21,6 +22,7 @@ struct spawn {
     int extra_fd;      /* also passed on ... */
     int extra_fd_as;   /* ... under this number, unless that is 0 */
     int orphan_signal; /* sent to the child if we die */
+    bool traceable;    /* by our other descendants, where Yama would forbid it */
     uint64_t ignored;  /* signals that it starts with ignored: bit N is signal N */
     const cpu_set_t *cpus;
     size_t cpus_size;

@@ -1,6 +1,8 @@
 /* text.c - numbers, times and names, to and from words */
 #include "base/text.h"
 
+#include "base/buf.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <signal.h>
@@ -97,6 +99,25 @@ const char *text_nearest(const char *word, const char *const *candidates)
 const char *text_plural(size_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+char *text_ranges(const unsigned *numbers, size_t count)
+{
+    const size_t enough = 200;
+    struct buf text = {0};
+
+    for (size_t first = 0, last; first < count; first = last + 1) {
+        for (last = first; last + 1 < count && numbers[last + 1] == numbers[last] + 1;)
+            last++;
+        if (text.size > enough) {
+            buf_printf(&text, ",...");
+            break;
+        }
+        buf_printf(&text, "%s%u", first ? "," : "", numbers[first]);
+        if (last > first)
+            buf_printf(&text, "-%u", numbers[last]);
+    }
+    return buf_take_string(&text);
 }
 
 char *text_signal(int number)

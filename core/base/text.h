@@ -21,6 +21,9 @@ const char *text_nearest(const char *word, const char *const *candidates);
 /* "s" unless the count is 1. */
 const char *text_plural(size_t count);
 
+/* Ascending numbers like "0-2,5", with "..." for the rest of a long list. The caller frees it. */
+char *text_ranges(const unsigned *numbers, size_t count);
+
 /* "SIGTERM". The caller frees it. */
 char *text_signal(int number);
 

@@ -1,7 +1,7 @@
 /* findings.c - what --check found, as a table or as JSON */
 #include "cli/findings.h"
 
-#include "cli/render.h"
+#include "head/render.h"
 
 #include <stdlib.h>
 

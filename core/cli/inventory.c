@@ -1,21 +1,13 @@
 /* inventory.c - the installation as pmlaunch sees it: --list-plugins and --show-settings */
 #include "cli/inventory.h"
 
-#include "cli/render.h"
 #include "head/choose.h"
+#include "head/render.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define JSON_FORMAT 1
-
-/* Both formats are made from the JSON, so that they cannot disagree. */
-static const char *member(const json_t *object, const char *name, const char *otherwise)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-
-    return text ? text : otherwise;
-}
 
 static json_t *describe_plugin(const struct plugin_index *index, size_t i)
 {
@@ -47,16 +39,16 @@ static char *plugins_text(const json_t *root)
 
     json_array_foreach (json_object_get(root, "plugins"), i, plugin) {
         const json_t *keys = json_object_get(plugin, "settings");
-        const char *version = member(plugin, "version", "");
+        const char *version = render_member(plugin, "version", "");
 
-        buf_printf(&text, "%s %s%s%s\n  path:     %s\n", member(plugin, "kind", ""),
-                   member(plugin, "name", ""), *version ? " " : "", version,
-                   member(plugin, "path", ""));
+        buf_printf(&text, "%s %s%s%s\n  path:     %s\n", render_member(plugin, "kind", ""),
+                   render_member(plugin, "name", ""), *version ? " " : "", version,
+                   render_member(plugin, "path", ""));
         json_array_foreach (keys, j, word)
             buf_printf(&text, "%s%s%s", j ? " " : "  settings: ", json_string_value(word),
                        j + 1 == json_array_size(keys) ? "\n" : "");
-        if (member(plugin, "problem", NULL))
-            buf_printf(&text, "  problem:  %s\n", member(plugin, "problem", ""));
+        if (render_member(plugin, "problem", NULL))
+            buf_printf(&text, "  problem:  %s\n", render_member(plugin, "problem", ""));
     }
     buf_printf(&text, "\nFolders, first to last:\n");
     json_array_foreach (json_object_get(root, "folders"), i, word)
@@ -101,8 +93,9 @@ static char *settings_text(const json_t *root)
 
     strv_add_split(&cells, "KEY VALUE FROM", " ");
     json_array_foreach (json_object_get(root, "settings"), i, each)
-        strv_add_all(&cells, (const char *[]){member(each, "key", ""), member(each, "value", "-"),
-                                              member(each, "origin", "the default"), NULL});
+        strv_add_all(&cells, (const char *[]){render_member(each, "key", ""),
+                                              render_member(each, "value", "-"),
+                                              render_member(each, "origin", "the default"), NULL});
     render_table(&text, &cells, 3);
     buf_printf(&text, "\nFiles, strongest first:\n");
     json_array_foreach (json_object_get(root, "files"), i, each)

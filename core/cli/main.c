@@ -6,6 +6,7 @@
 #include "cli/inventory.h"
 #include "cli/parse.h"
 #include "cli/preview.h"
+#include "cli/status.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -34,6 +35,8 @@ static int run(struct cli *cli, const char *const *args, struct error *err)
         return print(options_help(), err);
     if (cli->version)
         return print(xstrdup("pmlaunch " PMLAUNCH_VERSION "\n"), err);
+    if (cli->status || cli->stacks)
+        return print(status_query(cli, err), err);
     if (config_load_settings(&cli->config, err) < 0 || defaults_apply(cli, err) < 0)
         return -1;
     if (cli->list_plugins)

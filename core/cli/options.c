@@ -49,7 +49,7 @@ TAKER(take_text)
     return 0;
 }
 
-TAKER(take_directory)
+TAKER(take_path)
 {
     return *value ? take_text(cli, option, value, err) : error_set(err, "the name is empty");
 }
@@ -139,6 +139,37 @@ TAKER(take_stdin)
     return 0;
 }
 
+TAKER(take_restarts)
+{
+    return text_to_number(value, 0, MAX_RANKS, &cli->config.restarts, err);
+}
+
+TAKER(take_host_timeout)
+{
+    double *timeout = &cli->config.host_timeout;
+
+    if (text_to_seconds(value, timeout, err) < 0)
+        return -1;
+    if (*timeout != 0 && (*timeout < 0.1 || *timeout > 24 * 3600))
+        return error_set(err, "'%s' is not from 0.1 s to 24 h, or 0 for none", value);
+    return 0;
+}
+
+TAKER(take_statuses)
+{
+    struct strv words = {0};
+    unsigned status = 0;
+    int result = 0;
+
+    strv_add_split(&words, value, ", ");
+    for (size_t i = 0; i < words.count && result == 0; i++) {
+        result = text_to_number(words.items[i], 1, UINT8_MAX, &status, err);
+        cli->config.is_final_status[result == 0 ? status : 0] = true;
+    }
+    strv_clear(&words);
+    return result;
+}
+
 TAKER(take_verbose)
 {
     cli->config.level = LEVEL_DETAIL;
@@ -199,10 +230,14 @@ const struct option options[] = {
      .help = "set the variables in FILE"},
     {NULL, {"--env-none"}, NULL, take_flag, AT(config.env_none), "env.none",
      .help = "do not pass on the caller's environment"},
-    {NULL, {"--wdir", "-wdir"}, "DIR", take_directory, AT(config.directory),
+    {NULL, {"--wdir", "-wdir"}, "DIR", take_path, AT(config.directory),
      .help = "run in DIR"},
     {NULL, {"--activate"}, "CODE", take_text, AT(config.activate), "activate",
      .help = "run shell code once on each host; ranks get its environment"},
+    {NULL, {"--prolog"}, "CODE", take_text, AT(config.prolog), "prolog",
+     .help = "run shell code once on each host, before the job"},
+    {NULL, {"--epilog"}, "CODE", take_text, AT(config.epilog), "epilog",
+     .help = "run shell code once on each host, however the job ends"},
     {NULL, {"--shell"}, NULL, take_flag, AT(config.use_shell),
      .help = "the command is one shell line"},
 
@@ -217,6 +252,20 @@ const struct option options[] = {
      .help = "give up on a start that makes no progress (300s)"},
     {NULL, {"--grace"}, "TIME", NULL, .setting = "grace",
      .help = "wait this long before KILL (5s; 30s after a TERM)"},
+    {NULL, {"--host-timeout"}, "TIME", take_host_timeout, .setting = "host_timeout",
+     .help = "give up a host that is silent for this long (60s)"},
+    {NULL, {"--keep-going"}, NULL, take_flag, AT(config.keeps_going), "keep_going",
+     .help = "after a failure, let the other ranks finish"},
+    {NULL, {"--keep-daemons"}, NULL, take_flag, AT(config.keeps_daemons), "keep_daemons",
+     .help = "after a success, leave what the ranks left running"},
+    {NULL, {"--restarts"}, "N", take_restarts, .setting = "restarts",
+     .help = "after a failure, start the job again up to N times"},
+    {NULL, {"--no-restart-on"}, "STATUS,...", take_statuses, .setting = "no_restart_on",
+     .help = "but not after these exit statuses"},
+    {NULL, {"--min-nodes"}, "N", take_count, AT(config.min_nodes), "min_nodes",
+     .help = "restart without a lost host while N are left"},
+    {NULL, {"--report-file"}, "FILE", take_path, AT(config.report_file),
+     .help = "write the outcome there as JSON"},
 
     {"Other", {"--dry-run"}, NULL, take_flag, AT(config.dry_run),
      .help = "show the plan, and run nothing"},
@@ -226,8 +275,12 @@ const struct option options[] = {
      .help = "show the plugins, and why any cannot be loaded"},
     {NULL, {"--show-settings"}, NULL, take_flag, AT(show_settings),
      .help = "show the settings in force, and where each was set"},
+    {NULL, {"--status"}, NULL, take_flag, AT(status),
+     .help = "show your running jobs, or those whose pids follow"},
+    {NULL, {"--stacks"}, NULL, take_flag, AT(stacks),
+     .help = "the same, with the stacks of their ranks"},
     {NULL, {"--json"}, NULL, take_flag, AT(json),
-     .help = "show any of those four as JSON"},
+     .help = "show any of those six as JSON"},
     {NULL, {"--set"}, "KEY=VALUE", take_any_setting,
      .help = "override a setting"},
     {NULL, {"-v", "--verbose"}, NULL, take_verbose,

@@ -8,7 +8,7 @@ struct cli {
     struct config config;
     struct strv exports; /* from -x, which beats --env-file wherever it stands */
     struct strv warnings;
-    bool list_plugins, show_settings, json, help, version;
+    bool list_plugins, show_settings, status, stacks, json, help, version;
 };
 
 struct option {

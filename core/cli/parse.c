@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define VIEWS "--dry-run, --check, --list-plugins or --show-settings"
+#define VIEWS "--dry-run, --check, --status, --stacks, --list-plugins or --show-settings"
 
 static const struct {
     const char *name, *why;
@@ -106,7 +106,9 @@ static int take_command(struct cli *cli, const char *const *args, bool literal, 
 {
     struct strv *argv = &cli->config.argv;
 
-    if (!args[0] && (cli->config.check || cli->list_plugins || cli->show_settings))
+    if (!args[0]
+        && (cli->config.check || cli->list_plugins || cli->show_settings || cli->status
+            || cli->stacks))
         return 0;
     if (!args[0] || !*args[0])
         return error_set(err, "no program to run; see pmlaunch --help");
@@ -128,7 +130,8 @@ static int reconcile(const struct cli *cli, struct error *err)
     const struct config *config = &cli->config;
     const char *backend = settings_get(config->settings, "backend");
     bool has_remote_shell = was_given(cli, "exec.command", "--rsh");
-    int views = config->dry_run + config->check + cli->list_plugins + cli->show_settings;
+    int views = config->dry_run + config->check + cli->list_plugins + cli->show_settings
+                + cli->status + cli->stacks;
 
     if (cli->json && !views)
         return error_set(err, "--json needs " VIEWS);

@@ -1,7 +1,7 @@
 /* preview.c - the plan of --dry-run, as a table or as JSON */
 #include "cli/preview.h"
 
-#include "cli/render.h"
+#include "head/render.h"
 
 #include <stdlib.h>
 

@@ -353,10 +353,10 @@ bool backend_spawn(struct backend *backend, const struct pmlaunch_spawn *spawn,
     return true;
 }
 
-void backend_kill_agents(struct backend *backend)
+void backend_kill_agents(struct backend *backend, const char *host)
 {
     for (size_t i = 0; i < backend->handle_count; i++)
-        backend->setup.table->kill(backend->handles[i], NULL);
+        backend->setup.table->kill(backend->handles[i], host);
 }
 
 void backend_release(struct backend *backend)

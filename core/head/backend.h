@@ -53,7 +53,9 @@ bool backend_ask_for_hosts(struct backend *backend);
 /* Returns false, with the failure as news, if no end will be reported for these hosts. */
 bool backend_spawn(struct backend *backend, const struct pmlaunch_spawn *spawn,
                    const struct backend_agents *agents);
-void backend_kill_agents(struct backend *backend);
+
+/* One host's, or with NULL all. */
+void backend_kill_agents(struct backend *backend, const char *host);
 
 void backend_release(struct backend *backend);
 bool backend_is_idle(const struct backend *backend);

@@ -168,3 +168,17 @@ void collectives_message(struct collectives *collectives, size_t host,
         collectives->send(collectives->arg, host, &onward);
     }
 }
+
+bool collectives_await(const struct collectives *collectives, unsigned rank)
+{
+    const struct fence *fence;
+
+    TAILQ_FOREACH (fence, &collectives->open, entry) {
+        bool is_invited = !fence->rank_count;
+        for (uint32_t i = 0; i < fence->rank_count; i++)
+            is_invited |= fence->ranks[i] == rank;
+        if (is_invited && fence->seats[plan_host_of(collectives->plan, rank)].attendance == AWAITED)
+            return true;
+    }
+    return false;
+}

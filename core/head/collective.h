@@ -16,3 +16,6 @@ void collectives_destroy(struct collectives *collectives);
 /* MSG_FENCE, MSG_MODEX_ASK or MSG_MODEX_REPLY. One that makes no sense is answered as failed. */
 void collectives_message(struct collectives *collectives, size_t host,
                          const struct message *message);
+
+/* Whether some host is in a fence that this rank's host has still to join, with it. */
+bool collectives_await(const struct collectives *collectives, unsigned rank);

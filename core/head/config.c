@@ -12,10 +12,13 @@
 #define MAX_GRACE_SECONDS (30 * 24 * 3600.0)
 
 const char *const config_keys[] = {
-    "activate",      "agent.cache",   "agent.path",  "agent.send", "backend",     "bind_to",
-    "env.defaults",  "env.drop",      "env.none",    "env.pass",   "exclude",     "grace",
-    "nic",           "oversubscribe", "plugin.path", "port_range", "shell",       "ssh.port",
-    "start_timeout", "stdin",         "tag_output",  "timeout",    "wireup.pmix", NULL,
+    "activate",    "agent.cache",  "agent.path",    "agent.send",    "backend",
+    "bind_to",     "env.defaults", "env.drop",      "env.none",      "env.pass",
+    "exclude",     "grace",        "nic",           "oversubscribe", "plugin.path",
+    "port_range",  "shell",        "ssh.port",      "start_timeout", "stdin",
+    "tag_output",  "timeout",      "epilog",        "host_timeout",  "keep_daemons",
+    "keep_going",  "min_nodes",    "no_restart_on", "prolog",        "restarts",
+    "wireup.pmix", NULL,
 };
 
 void config_init(struct config *config)
@@ -26,6 +29,8 @@ void config_init(struct config *config)
         /* Slurm's own KILL comes after 30 s by default, and the hosts must be clean by then. */
         .grace = {.usual = 5, .after_term = 30, .after_schedulers_term = 28},
         .start_timeout = 300,
+        .host_timeout = 60,
+        .is_final_status = {[STATUS_CANNOT_RUN] = true, [STATUS_NOT_FOUND] = true},
     };
 }
 

@@ -29,7 +29,11 @@ struct config {
 
     bool tag_output;
     uint32_t stdin_rank;
-    double timeout;
+    double timeout, host_timeout;
+    bool keeps_going, keeps_daemons;
+    unsigned restarts, min_nodes;
+    bool is_final_status[256];                 /* those that are never retried */
+    const char *prolog, *epilog, *report_file; /* or NULL */
 
     bool dry_run, check;
     enum level level;

@@ -1,8 +1,7 @@
 /* job.c - ranks that start, wire up and fail together, as the head sees them */
 #include "head/job.h"
 
-#include "base/hostlist.h"
-#include "base/text.h"
+#include "head/laggards.h"
 #include "head/shares.h"
 #include "head/streams.h"
 #include "head/verdict.h"
@@ -20,8 +19,8 @@
 enum state {
     PREPARING,
     RUNNING,
-    ENDING,   /* every rank has exited well */
-    STOPPING, /* there is a failure */
+    ENDING,   /* every rank has exited */
+    STOPPING, /* a failure is ending it */
     OVER,
 };
 
@@ -37,16 +36,21 @@ struct job {
     enum state state;
     enum host_state *hosts;
     size_t ready, gone;
-    bool *exited; /* by rank */
-    unsigned exited_count;
+    struct ledger ledger;
+    unsigned running;
     double started_at; /* 0 until ranks are started */
+    double time_left;
     struct timer *timeout, *confirmation;
     struct collectives *collectives;
+    struct laggards *laggards;
     struct streams *streams;
+    struct stacks *stacks; /* while they are being taken */
+    bool stops_when_traced;
 
-    struct error failure;
-    unsigned stopped; /* ranks that were running when it came */
-    bool failed_by_rank;
+    struct ending ending;
+    struct strv unconfirmed;
+    struct buf details;
+    bool may_be_retried;
 };
 
 static const char *name_of(const struct job *job, size_t host)
@@ -71,12 +75,30 @@ static void send_to_all(struct job *job, struct message message)
 
 /* ---- Ending ---- */
 
+static void stop_clock(struct job *job)
+{
+    if (timer_is_running(job->timeout))
+        job->time_left = timer_left(job->timeout);
+    timer_stop(job->timeout);
+    laggards_stop(job->laggards);
+}
+
 static void finish(struct job *job)
 {
+    for (size_t host = 0; host < job->setup.plan->host_count; host++) {
+        const struct loss *loss = pool_loss(job->setup.pool, host);
+        ledger_change(&job->ledger, host, FATE_RUNNING,
+                      job->hosts[host] == HOST_DONE ? FATE_NOT_STARTED : FATE_LOST);
+        if (job->hosts[host] < HOST_DONE
+            || (job->hosts[host] == HOST_LOST && job->started_at && !loss->is_clean))
+            strv_add(&job->unconfirmed, name_of(job, host));
+    }
     job->state = OVER;
-    timer_stop(job->timeout);
+    stop_clock(job);
     timer_stop(job->confirmation);
-    if (job->setup.tag_output)
+    if (job->stacks)
+        job->setup.traced(job->setup.arg, NULL);
+    if (job->setup.tag_output || job->setup.share.role != ROLE_PROGRAM)
         console_end_lines(job->setup.console);
     job->setup.changed(job->setup.arg);
 }
@@ -84,6 +106,9 @@ static void finish(struct job *job)
 static void host_is_gone(struct job *job, size_t host, enum host_state how)
 {
     job->hosts[host] = how;
+    pool_set_busy(job->setup.pool, host, how == HOST_LOST && job->started_at);
+    if (job->stacks)
+        stacks_take(job->stacks, host, NULL);
     if (++job->gone == job->setup.plan->host_count)
         finish(job);
 }
@@ -122,18 +147,53 @@ static struct message stop_message(struct stop stop)
 }
 
 /* Returns whether this is the first failure. */
-static bool fail(struct job *job, const struct error *failure, struct stop stop)
+static bool note_failure(struct job *job, const struct error *failure)
+{
+    if (job->ending.failure.text)
+        return false;
+    error_store(&job->ending.failure, failure->status, xstrdup(failure->text));
+    return true;
+}
+
+static void send_stop(struct job *job, struct stop stop)
+{
+    job->stops_when_traced = false;
+    await_confirmation(job, stop.grace);
+    send_to_all(job, stop_message(stop));
+}
+
+/* Returns whether it was not stopping yet. */
+static bool begin_stopping(struct job *job)
 {
     if (job->state >= STOPPING)
         return false;
-    error_store(&job->failure, failure->status, xstrdup(failure->text));
-    job->stopped = job->started_at ? job->setup.plan->size - job->exited_count : 0;
+    job->ending.running = job->running;
     job->state = STOPPING;
-    timer_stop(job->timeout);
-    await_confirmation(job, stop.grace);
-    send_to_all(job, stop_message(stop));
+    stop_clock(job);
     job->setup.changed(job->setup.arg);
     return true;
+}
+
+/* For a cause that is not a rank's or a host's. It replaces one that the job was going on after.
+ * Returns whether it is now the job's failure.
+ */
+static bool take_over(struct job *job, const struct error *cause)
+{
+    job->may_be_retried = false;
+    if (!begin_stopping(job))
+        return false;
+    error_clear(&job->ending.failure);
+    job->ending.has_culprit = false;
+    return note_failure(job, cause);
+}
+
+static bool fail(struct job *job, const struct error *cause, struct stop stop)
+{
+    bool is_first = take_over(job, cause);
+
+    if (is_first || job->stops_when_traced)
+        send_stop(job, stop);
+    return is_first;
 }
 
 static bool is_term(const struct error *failure)
@@ -160,40 +220,123 @@ bool job_stop(struct job *job, const struct error *reason, int number)
     return fail(job, reason, is_term(reason) ? stop_after_term(job) : stop);
 }
 
-/* For a failure inside the job. Takes it over. */
+static struct stop usual_stop(const struct job *job)
+{
+    bool may_be_schedulers = job->setup.share.scheduled && is_term(&job->ending.failure);
+
+    return may_be_schedulers ? stop_after_term(job)
+                             : (struct stop){.number = SIGTERM, .grace = job->setup.grace.usual};
+}
+
+/* Takes over the failure. */
 static void fail_with_term(void *arg, struct error *failure)
 {
     struct job *job = arg;
-    struct stop usual = {.number = SIGTERM, .grace = job->setup.grace.usual};
 
-    fail(job, failure,
-         is_term(failure) && job->setup.share.scheduled ? stop_after_term(job) : usual);
+    if (take_over(job, failure))
+        send_stop(job, usual_stop(job));
     error_clear(failure);
+}
+
+static void end_if_all_have(struct job *job)
+{
+    if (job->state != RUNNING || job->running)
+        return;
+    job->state = ENDING;
+    stop_clock(job);
+    await_confirmation(job, 0);
+    send_to_all(job,
+                (struct message){.type = MSG_END,
+                                 .end = {job->setup.keeps_daemons && !job->ending.failure.text}});
+}
+
+/* For a rank's failure, or with NO_RANK a host's. Takes it over. */
+static void blame(struct job *job, uint32_t rank, struct error *failure, bool must_stop)
+{
+    if (note_failure(job, failure)) {
+        job->ending.has_culprit = job->may_be_retried = true;
+        job->ending.blamed = rank;
+        if (rank != NO_RANK)
+            job->ledger.ranks[rank].fate = FATE_BLAMED;
+    }
+    if ((must_stop || !job->setup.keeps_going || job->state == PREPARING) && begin_stopping(job))
+        send_stop(job, usual_stop(job));
+    error_clear(failure);
+}
+
+static void on_stuck(void *arg, unsigned rank, struct error *failure)
+{
+    blame(arg, rank, failure, true);
+}
+
+void job_host_lost(struct job *job, size_t host, const struct loss *loss)
+{
+    const struct plan_host *on = &job->setup.plan->hosts[host];
+    struct error failure = {0};
+
+    if (job->state == OVER || job->hosts[host] >= HOST_DONE)
+        return;
+
+    unsigned lost = ledger_change(&job->ledger, host, FATE_RUNNING, FATE_LOST);
+    job->running -= lost;
+    (void)error_set(&failure, "%s %s: %s", loss->what, loss->where, loss->why);
+    blame(job, NO_RANK, &failure, false);
+    for (unsigned rank = on->first_rank; lost && rank < on->first_rank + on->ranks; rank++)
+        if (job->ledger.ranks[rank].fate == FATE_LOST)
+            laggards_rank_ended(job->laggards, rank);
+    end_if_all_have(job);
+    host_is_gone(job, host, HOST_LOST);
+}
+
+/* ---- Stacks, and the timeout that shows them ---- */
+
+static void traced(void *arg)
+{
+    struct job *job = arg;
+    json_t *groups = stacks_fold(job->stacks);
+
+    stacks_destroy(job->stacks);
+    job->stacks = NULL;
+    if (job->stops_when_traced) {
+        stacks_describe(groups, &job->details);
+        send_stop(job, usual_stop(job));
+    }
+    job->setup.traced(job->setup.arg, groups);
+    json_decref(groups);
+}
+
+bool job_trace(struct job *job)
+{
+    if (job->stacks || job->state != RUNNING)
+        return job->stacks;
+    job->stacks = stacks_create(job->setup.loop, &job->ledger, traced, job);
+    send_to_all(job, (struct message){.type = MSG_STACKS_ASK});
+    for (size_t host = 0; host < job->setup.plan->host_count; host++)
+        if (job->hosts[host] >= HOST_DONE)
+            stacks_take(job->stacks, host, NULL);
+    return true;
 }
 
 static void timed_out(void *arg)
 {
     struct job *job = arg;
+    enum job_role role = job->setup.share.role;
+    char *waiting = laggards_describe(&job->ledger);
     struct error failure = {0};
 
-    (void)error_set_status(&failure, STATUS_TIMEOUT, "the job ran for its --timeout of %g s",
-                           job->setup.timeout);
-    fail_with_term(job, &failure);
-}
-
-void job_host_lost(struct job *job, size_t host, const char *report)
-{
-    const struct plan_host *on = &job->setup.plan->hosts[host];
-
-    if (job->state == OVER || job->hosts[host] >= HOST_DONE)
-        return;
-    for (unsigned rank = on->first_rank; rank < on->first_rank + on->ranks; rank++) {
-        job->exited_count += !job->exited[rank];
-        job->exited[rank] = true;
-    }
-    job->failed_by_rank |= job->state < STOPPING;
-    fail_with_term(job, &(struct error){STATUS_FAILURE, xstrdup(report)});
-    host_is_gone(job, host, HOST_LOST);
+    if (role == ROLE_PROGRAM)
+        (void)error_set_status(&failure, STATUS_TIMEOUT, "the job ran for its --timeout of %g s",
+                               job->setup.timeout);
+    else
+        (void)error_set(&failure, "the %s ran for the --start-timeout of %g s",
+                        role == ROLE_PROLOG ? "prolog" : "epilog", job->setup.timeout);
+    if (waiting)
+        buf_printf(&job->details, "\n  %s", waiting);
+    job->stops_when_traced = job->setup.shows_stacks && job_trace(job);
+    if (take_over(job, &failure) && !job->stops_when_traced)
+        send_stop(job, usual_stop(job));
+    error_clear(&failure);
+    free(waiting);
 }
 
 /* ---- What hosts say ---- */
@@ -202,11 +345,13 @@ static void run(struct job *job)
 {
     job->state = RUNNING;
     job->started_at = loop_now();
+    for (size_t host = 0; host < job->setup.plan->host_count; host++)
+        job->running += ledger_change(&job->ledger, host, FATE_NOT_STARTED, FATE_RUNNING);
     send_to_all(job, (struct message){.type = MSG_RUN});
-    if (job->setup.timeout > 0) {
-        timer_start(job->timeout, job->setup.timeout);
-        console_limit_patience(job->setup.console, job->setup.timeout + job->setup.grace.usual);
-    }
+    if (job->setup.timeout > 0)
+        timer_start(job->timeout, job->time_left);
+    if (job->setup.timeout > 0 && job->setup.share.role == ROLE_PROGRAM)
+        console_limit_patience(job->setup.console, job->time_left + job->setup.grace.usual);
     streams_start_input(job->streams);
 }
 
@@ -220,26 +365,57 @@ static void on_ready(struct job *job, size_t host)
     job->setup.changed(job->setup.arg);
 }
 
+/* Its peers may notice an out-of-memory kill before its agent does. */
+static void shift_blame(struct job *job, uint32_t rank, const struct error *failure)
+{
+    struct ending *ending = &job->ending;
+
+    if (ending->blamed == NO_RANK || !ending->has_culprit || job->setup.keeps_going
+        || job->ledger.ranks[ending->blamed].exit.out_of_memory)
+        return;
+    job->ledger.ranks[ending->blamed].fate = FATE_FAILED;
+    job->ledger.ranks[rank].fate = FATE_BLAMED;
+    ending->blamed = rank;
+    error_store(&ending->failure, failure->status, xstrdup(failure->text));
+}
+
 static void on_rank_ended(struct job *job, size_t host, const struct message *message)
 {
     const struct plan *plan = job->setup.plan;
-    uint32_t rank = message->type == MSG_EXIT ? message->exit.rank : message->failure.rank;
+    bool is_exit = message->type == MSG_EXIT;
+    uint32_t rank = is_exit ? message->exit.rank : message->failure.rank;
     struct error failure = {0};
 
-    if (job->state != RUNNING || rank >= plan->size || plan_host_of(plan, rank) != host
-        || job->exited[rank])
+    if (rank >= plan->size || plan_host_of(plan, rank) != host)
         return;
-    job->exited[rank] = true;
-    job->exited_count++;
-    if (verdict_on_rank(message, name_of(job, host), loop_now() - job->started_at, &failure) < 0) {
-        job->failed_by_rank = true;
-        fail_with_term(job, &failure);
-    } else if (job->exited_count == plan->size) {
-        job->state = ENDING;
-        timer_stop(job->timeout);
-        await_confirmation(job, 0);
-        send_to_all(job, (struct message){.type = MSG_END});
+
+    struct rank_record *record = &job->ledger.ranks[rank];
+    if (is_exit) {
+        record->exit = message->exit;
+        record->has_exited = true;
     }
+    if (record->fate != FATE_RUNNING)
+        return;
+    verdict_on_rank(message, job->setup.share.role, name_of(job, host),
+                    loop_now() - job->started_at, &failure);
+    record->fate = is_exit && message->exit.was_stopped ? FATE_STOPPED
+                   : failure.text                       ? FATE_FAILED
+                                                        : FATE_SUCCEEDED;
+    job->running--;
+    if (is_exit && message->exit.out_of_memory
+        && wait_status_is_kill((int)message->exit.wait_status))
+        shift_blame(job, rank, &failure);
+    if (failure.text)
+        blame(job, rank, &failure, !is_exit);
+    laggards_rank_ended(job->laggards, rank);
+    end_if_all_have(job);
+}
+
+static void on_output(struct job *job, size_t host, const struct message *message)
+{
+    if (message->stream.which == STREAM_ERR && message->stream.rank < job->setup.plan->size)
+        ledger_note_errors(&job->ledger, message->stream.rank, message->stream.data);
+    streams_message(job->streams, host, message);
 }
 
 /* It signals every process at once, so we may have blamed a rank or our caller already. */
@@ -254,8 +430,8 @@ static void on_schedulers_signal(struct job *job, size_t host, const struct erro
     if (fail(job, reason, stop))
         return;
     send_to(job, host, &sooner);
-    if (job->failure.status == reason->status)
-        error_store(&job->failure, reason->status, xstrdup(reason->text));
+    if (job->ending.failure.status == reason->status)
+        error_store(&job->ending.failure, reason->status, xstrdup(reason->text));
 }
 
 static void on_agent_signalled(struct job *job, size_t host, int number)
@@ -282,7 +458,7 @@ static void on_failed(struct job *job, size_t host, const struct message *messag
         return;
     }
     fail_with_term(job, &failure);
-    job->stopped = 0; /* how many had started is not known */
+    job->ending.running = 0; /* how many had started is not known */
 }
 
 void job_message(struct job *job, size_t host, const struct message *message)
@@ -311,7 +487,16 @@ void job_message(struct job *job, size_t host, const struct message *message)
         console_say(job->setup.console, message->note.verbose ? LEVEL_DETAIL : LEVEL_NOTICE,
                     "on %s: %s", name_of(job, host), message->note.text);
         break;
+    case MSG_STACKS:
+        if (job->stacks)
+            stacks_take(job->stacks, host, message->stacks);
+        break;
+    case MSG_WIREUP_STATES:
+        laggards_take_states(job->laggards, host, message->wireup_states);
+        break;
     case MSG_OUTPUT:
+        on_output(job, host, message);
+        break;
     case MSG_INPUT_CREDIT:
         streams_message(job->streams, host, message);
         break;
@@ -319,6 +504,7 @@ void job_message(struct job *job, size_t host, const struct message *message)
     case MSG_MODEX_ASK:
     case MSG_MODEX_REPLY:
         collectives_message(job->collectives, host, message);
+        laggards_fence_changed(job->laggards);
         break;
     default:
         break;
@@ -332,13 +518,14 @@ static void send_shares(struct job *job)
     const struct plan *plan = job->setup.plan;
     struct job_share *common = &job->setup.share;
 
-    common->whole_lines = plan->size > 1 || job->setup.tag_output;
+    common->whole_lines = plan->size > 1 || job->setup.tag_output || common->role != ROLE_PROGRAM;
     common->grace_ms = (uint32_t)(job->setup.grace.usual * 1000);
 
     struct shares *shares = shares_create(common, plan);
     for (size_t host = 0; host < plan->host_count; host++) {
         struct message message = shares_message(shares, host);
         send_to(job, host, &message);
+        pool_set_busy(job->setup.pool, host, true);
     }
     shares_destroy(shares);
 }
@@ -349,13 +536,21 @@ struct job *job_start(const struct job_setup *setup)
 
     job->setup = *setup;
     job->hosts = xcalloc(setup->plan->host_count, sizeof(*job->hosts));
-    job->exited = xcalloc(setup->plan->size, sizeof(*job->exited));
+    ledger_init(&job->ledger, setup->plan);
+    job->time_left = setup->time_left;
+    job->ending =
+        (struct ending){.blamed = NO_RANK,
+                        .unconfirmed = &job->unconfirmed,
+                        .details = &job->details,
+                        .lists_hosts = setup->keeps_going && setup->share.role == ROLE_PROGRAM};
     job->timeout = timer_new(setup->loop, timed_out, job);
     job->confirmation = timer_new(setup->loop, confirmation_is_late, job);
     job->collectives = collectives_create(setup->plan, send_to, job);
-    job->streams = streams_create(
-        &(struct streams_setup){setup->loop, setup->console, setup->plan, setup->share.stdin_rank,
-                                setup->tag_output, send_to, fail_with_term, job});
+    job->laggards = laggards_create(&(struct laggards_setup){
+        setup->loop, setup->console, &job->ledger, job->collectives, on_stuck, job});
+    job->streams = streams_create(&(struct streams_setup){
+        setup->loop, setup->console, setup->plan, setup->share.stdin_rank, setup->tag_output,
+        setup->share.role != ROLE_PROGRAM, send_to, fail_with_term, job});
     send_shares(job);
     return job;
 }
@@ -368,9 +563,13 @@ void job_destroy(struct job *job)
     collectives_destroy(job->collectives);
     timer_destroy(job->timeout);
     timer_destroy(job->confirmation);
-    error_clear(&job->failure);
+    stacks_destroy(job->stacks);
+    laggards_destroy(job->laggards);
+    error_clear(&job->ending.failure);
+    strv_clear(&job->unconfirmed);
+    buf_clear(&job->details);
     free(job->hosts);
-    free(job->exited);
+    ledger_clear(&job->ledger);
     free(job);
 }
 
@@ -399,36 +598,37 @@ bool job_is_over(const struct job *job)
     return job->state == OVER;
 }
 
-bool job_was_confirmed(const struct job *job)
+const struct ledger *job_ledger(const struct job *job)
 {
-    return job->gone == job->setup.plan->host_count;
+    return &job->ledger;
 }
 
 int job_outcome(const struct job *job, struct error *err)
 {
-    struct strv silent = {0};
-    struct buf report = {0};
+    struct ending ending = job->ending;
 
+    ending.lists_hosts &= job->started_at > 0;
+    return verdict_on_job(&ending, &job->ledger, err);
+}
+
+void job_abandon_unconfirmed(struct job *job)
+{
     for (size_t host = 0; host < job->setup.plan->host_count; host++)
-        if (job->hosts[host] < HOST_DONE || (job->hosts[host] == HOST_LOST && job->started_at))
-            strv_add(&silent, name_of(job, host));
-    if (job->failure.text)
-        buf_printf(&report, "%s", job->failure.text);
-    if (job->stopped && job->failed_by_rank && job->stopped == 1)
-        buf_printf(&report, "; stopped the other rank");
-    else if (job->stopped)
-        buf_printf(&report, "; stopped %s%u rank%s", job->failed_by_rank ? "the other " : "",
-                   job->stopped, text_plural(job->stopped));
-    if (silent.count) {
-        char *names = hostlist_fold(&silent);
-        buf_printf(&report, "%s%s did not confirm that nothing is left there",
-                   report.size ? "; " : "", names);
-        free(names);
-    }
-    strv_clear(&silent);
-    if (!report.size)
-        return 0;
-    error_store(err, job->failure.text ? job->failure.status : STATUS_FAILURE,
-                buf_take_string(&report));
-    return -1;
+        if (job->hosts[host] < HOST_DONE)
+            pool_abandon(job->setup.pool, host, "it did not confirm that the job had ended");
+}
+
+bool job_may_be_retried(const struct job *job)
+{
+    return job->may_be_retried;
+}
+
+double job_seconds_of_doubt(const struct job *job)
+{
+    return job->setup.share.scheduled && is_term(&job->ending.failure) ? SCHEDULER_SKEW_SECONDS : 0;
+}
+
+double job_time_left(const struct job *job)
+{
+    return job->time_left;
 }

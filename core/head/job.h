@@ -7,7 +7,7 @@
 
 #include "head/config.h"
 #include "head/pool.h"
-#include "plan/plan.h"
+#include "head/stacks.h"
 
 struct job;
 
@@ -19,10 +19,13 @@ struct job_setup {
     const struct plan *plan;
     uint32_t number;
     struct job_share share; /* less its identity and what comes from the plan */
-    bool tag_output;
-    double timeout; /* 0 for none */
+    bool tag_output, keeps_going, keeps_daemons;
+    bool shows_stacks; /* when its time is up */
+    double timeout;    /* 0 for none */
+    double time_left;  /* of that, after earlier attempts */
     struct grace grace;
-    loop_fn *changed; /* a host is ready, or the job is over */
+    loop_fn *changed;                          /* a host is ready, or the job is over */
+    void (*traced)(void *arg, json_t *stacks); /* answers job_trace; borrowed */
     void *arg;
 };
 
@@ -30,7 +33,7 @@ struct job *job_start(const struct job_setup *setup);
 void job_destroy(struct job *job);
 
 void job_message(struct job *job, size_t host, const struct message *message);
-void job_host_lost(struct job *job, size_t host, const char *report);
+void job_host_lost(struct job *job, size_t host, const struct loss *loss);
 void job_console_changed(struct job *job);
 
 /* Pass a signal on to the ranks; the job goes on. */
@@ -41,13 +44,28 @@ void job_signal(struct job *job, int number);
  */
 bool job_stop(struct job *job, const struct error *reason, int number);
 
+/* Begin taking the ranks' stacks. Returns false if they are not running. */
+bool job_trace(struct job *job);
+
+const struct ledger *job_ledger(const struct job *job);
+
 /* Whether it is held up by this host's preparing. */
 bool job_awaits(const struct job *job, size_t host);
 bool job_is_starting(const struct job *job);
 bool job_is_over(const struct job *job);
 
-/* Whether every host that still has a link has confirmed that it is clean. */
-bool job_was_confirmed(const struct job *job);
+/* The rest are for a job that is over. */
 
-/* Once it is over: -1 and the report, if it failed. */
+/* -1 and the report, if it failed. */
 int job_outcome(const struct job *job, struct error *err);
+
+/* Give up the hosts that have not confirmed that they are clean. */
+void job_abandon_unconfirmed(struct job *job);
+
+/* Whether a rank failed or a host was lost, and nothing else ended it. */
+bool job_may_be_retried(const struct job *job);
+
+/* For how long a scheduler's signal may yet come, and explain the failure. */
+double job_seconds_of_doubt(const struct job *job);
+
+double job_time_left(const struct job *job);

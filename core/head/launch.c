@@ -1,4 +1,4 @@
-/* launch.c - one run of pmlaunch: find hosts, start a pool, run one job in it, and end
+/* launch.c - one run of pmlaunch: find hosts, start a pool, use it, and end
  *
  * The phases are written in order. Each turns the loop until it has what it needs; events
  * record what happened and wake it.
@@ -8,14 +8,14 @@
 #include "base/env.h"
 #include "base/hostlist.h"
 #include "base/spawn.h"
-#include "head/caller.h"
-#include "head/choose.h"
 #include "head/fitting.h"
-#include "head/job.h"
+#include "head/laggards.h"
+#include "head/launch_state.h"
 #include "head/network.h"
+#include "head/render.h"
+#include "head/report.h"
 #include "head/roster.h"
-#include "head/signals.h"
-#include "head/stall.h"
+#include "head/verdict.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -31,28 +31,6 @@
  */
 #define TRANSPORT_SECONDS 0.5
 
-#define JOB_NUMBER 1
-
-struct launch {
-    struct config *config;
-    struct caller_state caller;
-    struct choice choice;
-    struct loop *loop;
-    struct console *console;
-    struct signals *signals;
-    struct stall *stall;
-    struct timer *deadline;
-    struct backend *backend;
-    bool was_queued;
-    struct plan *plan;
-    struct pool *pool;
-    struct survey *survey;
-    struct checkup *checkup;
-    struct job *job;
-    struct error failure; /* the first */
-    bool output_failed;
-};
-
 /* ---- Events ---- */
 
 static void wake(void *arg)
@@ -65,6 +43,8 @@ static void wake(void *arg)
 /* Returns whether it is the first. A job that is under way adds to the words, and keeps them. */
 static bool record_failure(struct launch *launch, const struct error *failure, int number)
 {
+    launch->is_final = true;
+    launch->insists |= number == SIGKILL;
     wake(launch);
     if (launch->job && !job_is_over(launch->job))
         return job_stop(launch->job, failure, number);
@@ -98,6 +78,8 @@ static void on_forward(void *arg, int number)
 
     if (launch->job)
         job_signal(launch->job, number);
+    if (launch->pool && (number == SIGSTOP || number == SIGCONT))
+        pool_pause(launch->pool, number == SIGSTOP);
 }
 
 static void on_console_progress(void *arg)
@@ -161,11 +143,17 @@ static void on_greeted(void *arg, size_t host)
 static void on_message(void *arg, size_t host, const struct message *message)
 {
     struct launch *launch = arg;
+    struct error reason = {0};
 
-    if (!launch->job)
+    if (message->type == MSG_SIGNALLED && !(launch->job && !job_is_over(launch->job))) {
+        verdict_on_agent_signal((int)message->signal.number, launch->plan->hosts[host].host->name,
+                                backend_news(launch->backend)->has_exported, &reason);
+        fail(launch, &reason);
+    } else if (!launch->job) {
         survey_message(launch->survey, host, message);
-    else if (message->job == JOB_NUMBER || message->type == MSG_SIGNALLED)
+    } else if (message->job == launch->job_count || message->type == MSG_SIGNALLED) {
         job_message(launch->job, host, message);
+    }
 }
 
 static void on_lost(void *arg, size_t host, const struct loss *loss)
@@ -176,7 +164,7 @@ static void on_lost(void *arg, size_t host, const struct loss *loss)
     if (host == POOL_UNKNOWN_HOST)
         fail(launch, &(struct error){STATUS_FAILURE, xstrdup(report)});
     else if (launch->job)
-        job_host_lost(launch->job, host, report);
+        job_host_lost(launch->job, host, loss);
     else if (!launch->failure.text)
         survey_set_aside(launch->survey, host, loss->what, loss->why);
     free(report);
@@ -184,11 +172,12 @@ static void on_lost(void *arg, size_t host, const struct loss *loss)
 
 static char *describe_preparing(const struct launch *launch)
 {
+    const struct plan *plan = job_ledger(launch->job)->plan;
     struct strv names = {0};
 
-    for (size_t host = 0; host < launch->plan->host_count; host++)
+    for (size_t host = 0; host < plan->host_count; host++)
         if (job_awaits(launch->job, host))
-            strv_add(&names, launch->plan->hosts[host].host->name);
+            strv_add(&names, plan->hosts[host].host->name);
 
     char *hosts = hostlist_fold(&names);
     char *text = xformat("%s on %s",
@@ -215,6 +204,54 @@ static char *describe_awaited(void *arg)
     char *text = xformat("%s%s%s", what, reason ? ": " : "", reason ? reason : "");
     free(what);
     return text;
+}
+
+/* ---- Questions from another terminal ---- */
+
+static json_t *describe_launch(const struct launch *launch)
+{
+    return json_pack("{so so so so}", "backend", render_text(launch->choice.table.name), "command",
+                     render_texts(&launch->config->argv), "directory",
+                     render_text(launch->caller.directory), "started",
+                     report_time(launch->started_at));
+}
+
+static void answer(struct launch *launch, enum control_request request, json_t *stacks)
+{
+    const struct ledger *ledger = launch->job ? job_ledger(launch->job) : NULL;
+    bool is_starting = launch->job ? job_is_starting(launch->job) : !launch->job_count;
+    char *awaited = is_starting ? describe_awaited(launch) : NULL;
+    char *waiting = awaited  ? xformat("waiting for %s", awaited)
+                    : ledger ? laggards_describe(ledger)
+                             : NULL;
+    json_t *job = describe_launch(launch);
+    json_t *more = json_pack("{ss si so so so}", "phase", is_starting ? "starting" : launch->phase,
+                             "attempt", (int)launch->attempt, "waiting", render_text(waiting),
+                             "ranks", ledger ? report_states(ledger) : json_array(), "stacks",
+                             stacks ? json_incref(stacks) : json_array());
+
+    json_object_update(job, more);
+
+    char *text = render_json(job);
+    control_answer(launch->control, request, text);
+    json_decref(more);
+    free(text);
+    free(waiting);
+    free(awaited);
+}
+
+static void on_traced(void *arg, json_t *stacks)
+{
+    if (((struct launch *)arg)->control)
+        answer(arg, CONTROL_STACKS, stacks);
+}
+
+static void on_asked(void *arg, enum control_request request)
+{
+    struct launch *launch = arg;
+
+    if (request != CONTROL_STACKS || !launch->job || !job_trace(launch->job))
+        answer(launch, request, NULL);
 }
 
 /* ---- Phases. One that fails returns -1, with the launch's failure set. ---- */
@@ -246,6 +283,13 @@ static int begin(struct launch *launch)
     launch->stall =
         stall_create(launch->loop, launch->console, config->start_timeout, &stall_handler, launch);
     launch->deadline = timer_new(launch->loop, wake, launch);
+    if (!config->dry_run && !config->check)
+        launch->control = control_create(launch->loop, on_asked, launch);
+    if ((launch->attempts && report_check_path(config->report_file, &launch->failure) < 0)) {
+        json_decref(launch->attempts);
+        launch->attempts = NULL;
+        return -1;
+    }
     if ((config->hosts_command && run_hosts_command(launch) < 0)
         || roster_settle(launch->config, &launch->failure) < 0
         || choose_backend(&launch->choice, launch->config, &launch->failure) < 0)
@@ -291,6 +335,7 @@ static int find_hosts(struct launch *launch, const struct hosts **hosts)
 
 static int make_plan(struct launch *launch, const struct hosts *hosts)
 {
+    launch->hosts = hosts;
     launch->plan = plan_create(&launch->config->placement, hosts, &launch->failure);
     return launch->plan ? 0 : -1;
 }
@@ -306,7 +351,7 @@ static int check_reader(struct launch *launch)
 }
 
 /* Hosts that were set aside fail the launch, all together; --check lists them instead. */
-static int end_round(struct launch *launch)
+int launch_end_round(struct launch *launch)
 {
     char *report = launch->config->check ? NULL : survey_report(launch->survey);
 
@@ -318,29 +363,37 @@ static int end_round(struct launch *launch)
     return launch->failure.text ? -1 : 0;
 }
 
+int launch_gather(struct launch *launch)
+{
+    survey_destroy(launch->survey);
+    launch->survey = survey_create(launch->loop, launch->stall, launch->plan, &launch->failure);
+    stall_restart(launch->stall);
+    pool_arrange(launch->pool, launch->plan, &launch->failure);
+    survey_await_greetings(launch->survey, launch->pool);
+    return launch->failure.text ? -1 : 0;
+}
+
 static int start_pool(struct launch *launch)
 {
     static const struct pool_handler handler = {on_pool_progress, on_greeted, on_message, on_lost,
                                                 wake};
-    const struct plan *plan = launch->plan;
-    const struct host **hosts = xcalloc(plan->host_count, sizeof(struct host *));
+    const struct config *config = launch->config;
     struct strv env = {0};
 
-    for (size_t host = 0; host < plan->host_count; host++)
-        hosts[host] = plan->hosts[host].host;
     strv_add_all(&env, strv_array(&launch->caller.env));
     strv_add_all(&env, strv_array(&launch->caller.account_env));
-    launch->survey = survey_create(launch->loop, launch->stall, plan, &launch->failure);
-    stall_restart(launch->stall);
-    launch->pool =
-        pool_create(&(struct pool_setup){launch->loop, launch->backend, hosts, plan->host_count,
-                                         &launch->config->agent, strv_array(&env),
-                                         launch->config->ports, &handler, launch},
-                    &launch->failure);
-    free(hosts);
+    launch->pool = pool_create(&(struct pool_setup){
+        launch->loop, launch->backend, config->host_timeout, config->grace.usual, &config->agent,
+        strv_array(&env), config->ports, &handler, launch});
     strv_clear(&env);
-    survey_await_greetings(launch->survey, launch->pool);
-    return end_round(launch);
+    launch_gather(launch);
+    return launch_end_round(launch);
+}
+
+int launch_bind(struct launch *launch)
+{
+    fitting_bind(launch->survey, launch->pool, launch->plan);
+    return launch_end_round(launch);
 }
 
 static int fit_plan(struct launch *launch)
@@ -350,11 +403,10 @@ static int fit_plan(struct launch *launch)
             checkup_begin(launch->survey, launch->pool, launch->plan, launch->caller.directory);
     if (fitting_count_cores(launch->survey, launch->plan, &launch->failure) < 0)
         return -1;
-    fitting_bind(launch->survey, launch->pool, launch->plan);
-    return end_round(launch);
+    return launch_bind(launch);
 }
 
-static int choose_network(struct launch *launch)
+int launch_choose_network(struct launch *launch)
 {
     const struct config *config = launch->config;
     struct plan *plan = launch->plan;
@@ -364,7 +416,7 @@ static int choose_network(struct launch *launch)
         return 0;
 
     char *warning = network_choose(launch->survey, plan, &config->nic, config->ports);
-    int result = end_round(launch);
+    int result = launch_end_round(launch);
     if (warning && launch->checkup)
         launch->checkup->network_problem = xstrdup(warning);
     else if (warning && result == 0)
@@ -387,6 +439,8 @@ static struct job_share share_of(const struct launch *launch)
     share.use_shell = config->use_shell;
     share.shell = settings_get(config->settings, "shell");
     share.activate = config->activate;
+    share.epilog = config->epilog;
+    share.attempt = launch->attempt;
     share.directory = launch->caller.directory;
     share.inherit = !config->env_none;
     share.caller_env = strv_array(config->env_none ? &config->default_env : &launch->caller.env);
@@ -398,26 +452,27 @@ static struct job_share share_of(const struct launch *launch)
     return share;
 }
 
-static void run_job(struct launch *launch)
+struct job_setup launch_job_setup(struct launch *launch)
 {
     const struct config *config = launch->config;
 
-    launch->job = job_start(&(struct job_setup){
+    return (struct job_setup){
         .loop = launch->loop,
         .console = launch->console,
         .pool = launch->pool,
         .plan = launch->plan,
-        .number = JOB_NUMBER,
+        .number = ++launch->job_count,
         .share = share_of(launch),
         .tag_output = config->tag_output,
+        .keeps_going = config->keeps_going,
+        .keeps_daemons = config->keeps_daemons,
+        .shows_stacks = config->level >= LEVEL_NOTICE,
         .timeout = config->timeout,
         .grace = config->grace,
         .changed = on_job_changed,
+        .traced = on_traced,
         .arg = launch,
-    });
-    while (!job_is_over(launch->job))
-        loop_run(launch->loop);
-    job_outcome(launch->job, &launch->failure);
+    };
 }
 
 static void show_preview(struct launch *launch, preview_fn *show)
@@ -435,7 +490,8 @@ static void run_check(struct launch *launch, preview_fn *show)
     struct job_share share = share_of(launch);
     struct error verdict = {0};
 
-    if (choose_network(launch) < 0)
+    share.epilog = NULL;
+    if (launch_choose_network(launch) < 0)
         return;
     checkup_finish(launch->checkup, launch->survey, launch->plan, &share, &verdict);
     if (!launch->failure.text)
@@ -461,8 +517,8 @@ static void run_phases(struct launch *launch, preview_fn *show)
         show_preview(launch, show);
     else if (launch->config->check)
         run_check(launch, show);
-    else if (choose_network(launch) == 0)
-        run_job(launch);
+    else if (launch_choose_network(launch) == 0)
+        attempts_run(launch);
 }
 
 static bool agents_are_gone(const struct launch *launch)
@@ -475,7 +531,7 @@ static bool backend_is_finished(const struct launch *launch)
     return backend_is_idle(launch->backend);
 }
 
-static bool await(struct launch *launch, bool (*done)(const struct launch *), double seconds)
+bool launch_await(struct launch *launch, bool (*done)(const struct launch *), double seconds)
 {
     timer_start(launch->deadline, seconds);
     while (!done(launch) && timer_is_running(launch->deadline))
@@ -489,12 +545,12 @@ static void dismiss_hosts(struct launch *launch)
 {
     if (launch->pool) {
         bool all_listen =
-            survey_all_listen(launch->survey) && (!launch->job || job_was_confirmed(launch->job));
+            survey_all_listen(launch->survey) && !pool_has_silent_agents(launch->pool);
         double patience = launch->choice.table.bare_hosts ? TRANSPORT_SECONDS : EXIT_SECONDS;
         pool_close(launch->pool);
-        if (!await(launch, agents_are_gone, all_listen ? patience : 0)) {
-            backend_kill_agents(launch->backend);
-            if (!await(launch, agents_are_gone, EXIT_SECONDS))
+        if (!launch_await(launch, agents_are_gone, all_listen ? patience : 0)) {
+            backend_kill_agents(launch->backend, NULL);
+            if (!launch_await(launch, agents_are_gone, EXIT_SECONDS))
                 console_say(launch->console, LEVEL_ERROR,
                             "the backend %s did not report the end of every agent that it was told "
                             "to kill; check that it has left nothing",
@@ -502,7 +558,7 @@ static void dismiss_hosts(struct launch *launch)
         }
     }
     backend_release(launch->backend);
-    if (!await(launch, backend_is_finished, RELEASE_SECONDS))
+    if (!launch_await(launch, backend_is_finished, RELEASE_SECONDS))
         console_say(launch->console, LEVEL_ERROR,
                     "the backend %s did not finish in time; check that it has left nothing",
                     launch->choice.table.name);
@@ -514,11 +570,31 @@ static void drain_console(struct launch *launch)
         loop_run(launch->loop);
 }
 
+static void write_report(struct launch *launch)
+{
+    json_t *report =
+        json_pack("{si si so so sO}", "format", REPORT_FORMAT, "status", launch->failure.status,
+                  "message", render_text(launch->failure.text), "ended",
+                  report_time(loop_wall_clock()), "attempts", launch->attempts);
+    json_t *more = describe_launch(launch);
+    struct error err = {0};
+
+    json_object_update(report, more);
+    json_decref(more);
+    if (report_write(launch->config->report_file, report, &err) < 0) {
+        console_say(launch->console, LEVEL_ERROR, "%s", err.text);
+        record_failure(launch, &err, SIGTERM);
+    }
+    error_clear(&err);
+}
+
 /* Output can still be lost while it drains, and that must not pass for success. */
 static int end(struct launch *launch)
 {
     bool reported = launch->failure.text;
 
+    control_destroy(launch->control);
+    launch->control = NULL;
     stall_stop(launch->stall);
     if (reported)
         console_say(launch->console, LEVEL_ERROR, "%s", launch->failure.text);
@@ -528,13 +604,17 @@ static int end(struct launch *launch)
     on_console_progress(launch);
     if (!reported && launch->failure.text)
         console_say(launch->console, LEVEL_ERROR, "%s", launch->failure.text);
+    if (launch->attempts)
+        write_report(launch);
     drain_console(launch);
     return launch->failure.status;
 }
 
 static void launch_clear(struct launch *launch)
 {
-    job_destroy(launch->job);
+    control_destroy(launch->control);
+    json_decref(launch->attempts);
+    hosts_clear(&launch->welcomed);
     pool_destroy(launch->pool);
     checkup_destroy(launch->checkup);
     survey_destroy(launch->survey);
@@ -552,8 +632,11 @@ static void launch_clear(struct launch *launch)
 
 int launch_run(struct config *config, preview_fn *show, struct error *err)
 {
-    struct launch launch = {.config = config};
+    struct launch launch = {.config = config, .started_at = loop_wall_clock()};
     int status = -1;
+
+    if (config->report_file && !config->dry_run && !config->check)
+        launch.attempts = json_array();
 
     if (caller_note(&launch.caller, config, err) == 0 && (launch.loop = loop_create(err))) {
         run_phases(&launch, show);

@@ -3,12 +3,13 @@
 
 #include "link/callback.h"
 #include "link/link.h"
-#include "link/net.h"
+#include "link/pulse.h"
 
 #include <search.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
@@ -16,6 +17,10 @@
  * the second, because the link may hold last messages and the backend knows the cause.
  */
 #define SECOND_OPINION_SECONDS 1.0
+
+#define KILL_SECONDS 1.0
+#define SUSPENSION_SECONDS 1.0
+#define NOWHERE SIZE_MAX
 
 struct connection {
     LIST_ENTRY(connection) entry;
@@ -29,6 +34,7 @@ struct connection {
 struct member {
     const char *name;
     struct pool *pool;
+    size_t place; /* in the plan, or NOWHERE */
     struct connection *connection;
     unsigned cpus;
     enum agent_origin origin;
@@ -36,19 +42,28 @@ struct member {
     char *link_verdict, *backend_verdict;
     bool link_knows_best;
     struct timer *second_opinion;
-    bool reported;
+    struct loss loss; /* it owns the `why`, which is NULL until then */
+
+    double heard_at, silence; /* the second leaves out time that we were suspended */
+    bool is_paused, is_busy, was_given_up;
+    double safe_at; /* when its ranks are surely dead, once it is lost */
 };
 
 struct pool {
     struct pool_setup setup;
-    struct member *members;
+    struct strv env;
+    struct member **members, **placed;
+    size_t count;
     void *by_name;
-    size_t greeted, ended;
+    size_t awaited, ended;
     bool closed;
     LIST_HEAD(, connection) connections;
     unsigned char secret[SECRET_SIZE];
     struct listener *listener;
     struct outfitter *outfitter; /* NULL unless hosts may be bare */
+    struct timer *beat;
+    double last_beat;
+    bool was_warned; /* of a suspension, which has then been discounted already */
 };
 
 static int compare_names(const void *a, const void *b)
@@ -61,11 +76,6 @@ static struct member *find_member(const struct pool *pool, const char *name)
     struct member **found = tfind(&(struct member){.name = name}, &pool->by_name, compare_names);
 
     return found ? *found : NULL;
-}
-
-static size_t index_of(const struct member *member)
-{
-    return (size_t)(member - member->pool->members);
 }
 
 static void connection_destroy(struct connection *connection)
@@ -81,26 +91,54 @@ static void connection_destroy(struct connection *connection)
 
 /* ---- Losing an agent ---- */
 
+static bool keeper_has_cleaned(const struct member *member)
+{
+    return member->backend_verdict && strstr(member->backend_verdict, KEEPERS_LAST_WORDS);
+}
+
+/* An agent that saw its link close gives its ranks the grace. One that did not has its lease. */
+static void note_loss(struct member *member, const char *verdict)
+{
+    const struct pool_setup *setup = &member->pool->setup;
+    double lease = member->heard_at + pulse_deadline(setup->host_timeout);
+    bool was_silent = setup->host_timeout > 0 && member->silence >= setup->host_timeout;
+
+    if (member->connection)
+        connection_destroy(member->connection);
+    member->pool->awaited -= !member->cpus;
+    member->safe_at = was_silent ? lease : MAX(lease, loop_now() + setup->grace + KILL_SECONDS);
+    member->loss = (struct loss){
+        member->cpus ? "lost the agent on" : "cannot start the agent on", member->name,
+        member->last_words ? xformat("%s; it printed: %s", verdict, member->last_words)
+                           : xstrdup(verdict),
+        keeper_has_cleaned(member)};
+}
+
+static void tell_of_loss(const struct member *member)
+{
+    const struct pool_setup *setup = &member->pool->setup;
+
+    if (member->place != NOWHERE)
+        setup->handler->lost(setup->arg, member->place, &member->loss);
+}
+
 static void report_loss(void *arg)
 {
     struct member *member = arg;
-    const struct pool *pool = member->pool;
 
-    if (member->reported || pool->closed)
+    if (member->loss.why || member->pool->closed)
         return;
-    member->reported = true;
-    if (member->connection)
-        connection_destroy(member->connection);
+    member->was_given_up = !member->backend_verdict;
+    note_loss(member, member->backend_verdict && !member->link_knows_best ? member->backend_verdict
+                                                                          : member->link_verdict);
+    tell_of_loss(member);
+}
 
-    const char *verdict = member->backend_verdict && !member->link_knows_best
-                              ? member->backend_verdict
-                              : member->link_verdict;
-    char *why = member->last_words ? xformat("%s; it printed: %s", verdict, member->last_words)
-                                   : xstrdup(verdict);
-    const char *what = member->cpus ? "lost the agent on" : "cannot start the agent on";
-    pool->setup.handler->lost(pool->setup.arg, index_of(member),
-                              &(struct loss){what, member->name, why});
-    free(why);
+static void give_up(struct member *member, const char *why)
+{
+    member->was_given_up = true;
+    note_loss(member, why);
+    backend_kill_agents(member->pool->setup.backend, member->name);
 }
 
 static void hear_verdict(struct member *member)
@@ -122,10 +160,9 @@ static void on_agent_ended(void *arg, const char *host, const char *reason)
         return;
     member->backend_verdict = xstrdup(reason);
     pool->ended++;
-    if (pool->closed)
-        pool->setup.handler->left(pool->setup.arg);
-    else
+    if (!pool->closed)
         hear_verdict(member);
+    pool->setup.handler->left(pool->setup.arg);
 }
 
 static void on_link_closed(void *arg, const char *problem)
@@ -144,8 +181,54 @@ static void on_link_closed(void *arg, const char *problem)
     }
     pool->setup.handler->lost(
         pool->setup.arg, POOL_UNKNOWN_HOST,
-        &(struct loss){"cannot start the agent at", connection->their_address, why});
+        &(struct loss){"cannot start the agent at", connection->their_address, why, false});
     connection_destroy(connection);
+}
+
+/* ---- The heartbeat ---- */
+
+static void send_pong(const struct member *member, uint64_t clock_ms, double timeout)
+{
+    if (member->connection && member->cpus)
+        link_send(
+            member->connection->link,
+            &(struct message){.type = MSG_PONG, .pulse = {clock_ms, (uint32_t)(timeout * 1000)}});
+}
+
+/* A beat that is very late means that we were stopped without warning, as by a scheduler. */
+static void beat(void *arg)
+{
+    struct pool *pool = arg;
+    double timeout = pool->setup.host_timeout;
+    double waited = loop_now() - pool->last_beat;
+
+    if (waited > pulse_beat(timeout) + SUSPENSION_SECONDS && !pool->was_warned)
+        loop_discount(pool->setup.loop, waited - pulse_beat(timeout));
+    pool->was_warned = false;
+    pool->last_beat += waited;
+    timer_start(pool->beat, pulse_beat(timeout));
+    for (size_t i = 0; i < pool->count && !pool->closed; i++) {
+        struct member *member = pool->members[i];
+        if (!member->cpus || !member->connection || member->is_paused)
+            continue;
+        member->silence += MIN(pulse_step(timeout, waited), pool->last_beat - member->heard_at);
+        if (member->silence < pulse_deadline(timeout))
+            continue;
+
+        char *why = xformat("it was silent for the --host-timeout of %g s", timeout);
+        give_up(member, why);
+        tell_of_loss(member);
+        free(why);
+    }
+}
+
+void pool_pause(struct pool *pool, bool is_paused)
+{
+    pool->was_warned |= is_paused;
+    for (size_t i = 0; i < pool->count; i++) {
+        pool->members[i]->heard_at = loop_now(); /* its lease has stood still */
+        send_pong(pool->members[i], 0, is_paused ? 0 : pool->setup.host_timeout);
+    }
 }
 
 /* ---- Gaining one ---- */
@@ -157,7 +240,7 @@ static void greet(struct connection *connection, const struct message *hello)
 
     if (!member) {
         member = find_member(pool, hello->hello.host);
-        if (!member || member->cpus || member->reported) {
+        if (!member || member->cpus || member->loss.why) {
             char *why = xformat("it is on '%s', where none was awaited", hello->hello.host);
             on_link_closed(connection, why);
             free(why);
@@ -167,20 +250,36 @@ static void greet(struct connection *connection, const struct message *hello)
         member->connection = connection;
     }
     member->cpus = hello->hello.cpus ? hello->hello.cpus : 1;
-    if (++pool->greeted == pool->setup.host_count) {
+    member->heard_at = loop_now();
+    send_pong(member, 0, pool->setup.host_timeout);
+    if (--pool->awaited == 0) {
         listener_destroy(pool->listener);
         pool->listener = NULL;
     }
-    pool->setup.handler->greeted(pool->setup.arg, index_of(member));
+    if (member->place != NOWHERE)
+        pool->setup.handler->greeted(pool->setup.arg, member->place);
+}
+
+static void hear(struct member *member, const struct message *message)
+{
+    const struct pool_setup *setup = &member->pool->setup;
+
+    member->heard_at = loop_now();
+    member->silence = 0;
+    if (message->type == MSG_PING) {
+        member->is_paused = message->pulse.is_paused;
+        send_pong(member, message->pulse.clock_ms, setup->host_timeout);
+    } else if (member->place != NOWHERE) {
+        setup->handler->message(setup->arg, member->place, message);
+    }
 }
 
 static void on_message(void *arg, const struct message *message)
 {
     struct connection *connection = arg;
-    const struct pool *pool = connection->pool;
 
     if (connection->member && connection->member->cpus)
-        pool->setup.handler->message(pool->setup.arg, index_of(connection->member), message);
+        hear(connection->member, message);
     else if (message->type == MSG_HELLO)
         greet(connection, message);
     else
@@ -243,7 +342,7 @@ static void on_stream(void *arg, const char *host, int fd)
     struct pool *pool = arg;
     struct member *member = find_member(pool, host);
 
-    if (!member || member->connection || member->link_verdict || pool->closed) {
+    if (!member || member->connection || member->link_verdict || member->loss.why || pool->closed) {
         close(fd);
         return;
     }
@@ -262,9 +361,9 @@ static int open_call_back(struct pool *pool, struct strv *argv, const char *host
 {
     struct strv addresses = {0};
 
-    randombytes_buf(pool->secret, sizeof(pool->secret));
+    listener_destroy(pool->listener);
     pool->listener = listener_create(pool->setup.loop, pool->setup.ports, pool->secret,
-                                     pool->setup.host_count, on_call_back, pool, err);
+                                     pool->awaited, on_call_back, pool, err);
     if (!pool->listener)
         return -1;
     net_own_addresses(&addresses);
@@ -276,22 +375,22 @@ static int open_call_back(struct pool *pool, struct strv *argv, const char *host
     return 0;
 }
 
-static int spawn_agents(struct pool *pool, struct error *err)
+static int spawn_agents(struct pool *pool, const struct host *const *new, size_t count,
+                        struct error *err)
 {
     const struct pool_setup *setup = &pool->setup;
     const char *host_variable = backend_table(setup->backend)->host_variable;
     struct strv argv = {0};
 
-    if (backend_table(setup->backend)->bare_hosts && !host_variable)
-        pool->outfitter = outfitter_create(setup->loop, setup->agent);
     strv_add(&argv, pool->outfitter ? "sh" : setup->agent->path);
     if (!host_variable && !pool->outfitter)
         strv_add(&argv, "--stream");
     if (host_variable && open_call_back(pool, &argv, host_variable, err) < 0) {
+        pool->ended += count;
         strv_clear(&argv);
         return -1;
     }
-    const struct pmlaunch_host **hosts = backend_view_hosts(setup->hosts, setup->host_count);
+    const struct pmlaunch_host **hosts = backend_view_hosts(new, count);
     char variable[sizeof(SECRET_VARIABLE "=") + 2 * sizeof(pool->secret)] = SECRET_VARIABLE "=";
     sodium_bin2hex(strchr(variable, '\0'), 2 * sizeof(pool->secret) + 1, pool->secret,
                    sizeof(pool->secret));
@@ -299,40 +398,85 @@ static int spawn_agents(struct pool *pool, struct error *err)
     const struct pmlaunch_spawn spawn = {
         .size = sizeof(spawn),
         .hosts = hosts,
-        .host_count = setup->host_count,
+        .host_count = count,
         .argv = strv_array(&argv),
-        .env = setup->env,
+        .env = strv_array(&pool->env),
         .input = pool->secret,
         .input_size = host_variable ? sizeof(pool->secret) : 0,
         .input_variable = host_variable ? variable : NULL,
     };
     if (!backend_spawn(setup->backend, &spawn,
                        &(struct backend_agents){on_stream, on_agent_ended, pool}))
-        pool->ended = setup->host_count;
+        pool->ended += count;
     sodium_memzero(variable, sizeof(variable));
     free(hosts);
     strv_clear(&argv);
     return 0;
 }
 
-struct pool *pool_create(const struct pool_setup *setup, struct error *err)
+static struct member *add_member(struct pool *pool, const char *name)
 {
-    struct pool *pool = xcalloc(1, sizeof(*pool));
+    struct member *member = xcalloc(1, sizeof(*member));
 
-    pool->setup = *setup;
-    pool->members = xcalloc(setup->host_count, sizeof(*pool->members));
-    for (size_t i = 0; i < setup->host_count; i++) {
-        pool->members[i] = (struct member){.name = setup->hosts[i]->name, .pool = pool};
-        xchecked(tsearch(&pool->members[i], &pool->by_name, compare_names));
-    }
-    if (spawn_agents(pool, err) == 0)
-        return pool;
-    pool_destroy(pool);
-    return NULL;
+    *member = (struct member){.name = name, .pool = pool};
+    xchecked(tsearch(member, &pool->by_name, compare_names));
+    pool->awaited++;
+    return pool->members[pool->count++] = member;
 }
 
-static void keep_member(void *member)
+int pool_arrange(struct pool *pool, const struct plan *plan, struct error *err)
 {
+    const struct host **new = xcalloc(plan->host_count, sizeof(struct host *));
+    size_t count = 0;
+
+    for (size_t i = 0; i < pool->count; i++)
+        pool->members[i]->place = NOWHERE;
+    pool->members =
+        xreallocarray(pool->members, pool->count + plan->host_count, sizeof(struct member *));
+    pool->placed = xreallocarray(pool->placed, plan->host_count, sizeof(struct member *));
+    for (size_t place = 0; place < plan->host_count; place++) {
+        const struct host *host = plan->hosts[place].host;
+        struct member *member = find_member(pool, host->name);
+
+        if (!member) {
+            member = add_member(pool, host->name);
+            new[count++] = host;
+        }
+        member->place = place;
+        pool->placed[place] = member;
+    }
+    int result = count ? spawn_agents(pool, new, count, err) : 0;
+    free(new);
+    return result;
+}
+
+struct pool *pool_create(const struct pool_setup *setup)
+{
+    const struct pmlaunch_backend *table = backend_table(setup->backend);
+    struct pool *pool = xcalloc(1, sizeof(*pool));
+
+    *pool = (struct pool){.setup = *setup, .last_beat = loop_now()};
+    strv_add_all(&pool->env, setup->env);
+    if (table->host_variable)
+        randombytes_buf(pool->secret, sizeof(pool->secret));
+    else if (table->bare_hosts)
+        pool->outfitter = outfitter_create(setup->loop, setup->agent);
+    pool->beat = timer_new(setup->loop, beat, pool);
+    if (setup->host_timeout > 0)
+        timer_start(pool->beat, pulse_beat(setup->host_timeout));
+    return pool;
+}
+
+static void member_destroy(void *arg)
+{
+    struct member *member = arg;
+
+    timer_destroy(member->second_opinion);
+    free(member->last_words);
+    free(member->link_verdict);
+    free(member->backend_verdict);
+    free((char *)member->loss.why);
+    free(member);
 }
 
 void pool_destroy(struct pool *pool)
@@ -340,33 +484,79 @@ void pool_destroy(struct pool *pool)
     if (!pool)
         return;
     pool_close(pool);
-    tdestroy(pool->by_name, keep_member);
-    for (size_t i = 0; i < pool->setup.host_count; i++) {
-        struct member *member = &pool->members[i];
-        timer_destroy(member->second_opinion);
-        free(member->last_words);
-        free(member->link_verdict);
-        free(member->backend_verdict);
-    }
+    tdestroy(pool->by_name, member_destroy);
     sodium_memzero(pool->secret, sizeof(pool->secret));
+    timer_destroy(pool->beat);
+    strv_clear(&pool->env);
     free(pool->members);
+    free(pool->placed);
     outfitter_destroy(pool->outfitter);
     free(pool);
 }
 
 unsigned pool_cpus(const struct pool *pool, size_t host)
 {
-    return pool->members[host].cpus;
+    return pool->placed[host]->cpus;
 }
 
 enum agent_origin pool_agent_origin(const struct pool *pool, size_t host)
 {
-    return pool->members[host].origin;
+    return pool->placed[host]->origin;
+}
+
+const struct loss *pool_loss(const struct pool *pool, size_t host)
+{
+    return pool->placed[host]->loss.why ? &pool->placed[host]->loss : NULL;
+}
+
+bool pool_has_agent(const struct pool *pool, const char *name)
+{
+    const struct member *member = find_member(pool, name);
+
+    return member && member->cpus && !member->loss.why;
+}
+
+bool pool_has_lost(const struct pool *pool, const char *name)
+{
+    const struct member *member = find_member(pool, name);
+
+    return member && member->loss.why;
+}
+
+void pool_set_busy(struct pool *pool, size_t host, bool is_busy)
+{
+    pool->placed[host]->is_busy = is_busy;
+}
+
+void pool_abandon(struct pool *pool, size_t host, const char *why)
+{
+    if (!pool->placed[host]->loss.why)
+        give_up(pool->placed[host], why);
+}
+
+double pool_seconds_until_safe(const struct pool *pool)
+{
+    double last = 0;
+
+    for (size_t i = 0; i < pool->count; i++) {
+        const struct member *member = pool->members[i];
+        if (member->loss.why && member->is_busy && !keeper_has_cleaned(member))
+            last = MAX(last, member->safe_at);
+    }
+    return last - loop_now();
+}
+
+bool pool_has_silent_agents(const struct pool *pool)
+{
+    for (size_t i = 0; i < pool->count; i++)
+        if (pool->members[i]->was_given_up && !pool->members[i]->backend_verdict)
+            return true;
+    return false;
 }
 
 void pool_send(struct pool *pool, size_t host, const struct message *message)
 {
-    const struct connection *connection = pool->members[host].connection;
+    const struct connection *connection = pool->placed[host]->connection;
 
     if (connection)
         link_send(connection->link, message);
@@ -385,5 +575,5 @@ void pool_close(struct pool *pool)
 
 bool pool_is_gone(const struct pool *pool)
 {
-    return pool->ended >= pool->setup.host_count;
+    return pool->ended >= pool->count;
 }

@@ -1,9 +1,13 @@
-/* pool.h - a set of running agents, one for each host, and the links to them */
+/* pool.h - a set of running agents, one for each host, and the links to them
+ *
+ * A `host` number is a place in the plan that the pool was last arranged by.
+ */
 #pragma once
 
 #include "head/backend.h"
 #include "head/bootstrap.h"
 #include "link/net.h"
+#include "plan/plan.h"
 
 struct pool;
 
@@ -14,6 +18,7 @@ struct pool;
 struct loss {
     const char *what; /* a constant */
     const char *where, *why;
+    bool is_clean; /* its keeper has said so */
 };
 
 struct pool_handler {
@@ -24,25 +29,52 @@ struct pool_handler {
     /* An agent never came, or went before pool_close. */
     void (*lost)(void *arg, size_t host, const struct loss *loss);
 
-    /* An agent is gone, after pool_close. */
+    /* The backend has seen an agent end. */
     void (*left)(void *arg);
 };
 
 struct pool_setup {
     struct loop *loop;
     struct backend *backend;
-    const struct host *const *hosts; /* the list is borrowed for the call, the hosts for good */
-    size_t host_count;
+    double host_timeout; /* 0 for none */
+    double grace;        /* that ranks get when their link closes */
     const struct agent_source *agent;
-    const char *const *env;
+    const char *const *env; /* borrowed for the call */
     struct port_range ports;
     const struct pool_handler *handler;
     void *arg;
 };
 
-/* Begin starting the agents. Destroy the pool only after the last turn of the loop. */
-struct pool *pool_create(const struct pool_setup *setup, struct error *err);
+/* Destroy the pool only after the last turn of the loop. */
+struct pool *pool_create(const struct pool_setup *setup);
 void pool_destroy(struct pool *pool);
+
+/* Number the hosts as this plan does, and begin starting agents on those that are new. Agents of
+ * other hosts stay, unheard. It borrows the plan's hosts for good.
+ */
+int pool_arrange(struct pool *pool, const struct plan *plan, struct error *err);
+
+/* NULL unless the host is lost. */
+const struct loss *pool_loss(const struct pool *pool, size_t host);
+
+/* By name, for any host at all. */
+bool pool_has_agent(const struct pool *pool, const char *name);
+bool pool_has_lost(const struct pool *pool, const char *name);
+
+/* Whether the host may have ranks, which matters if it is lost. */
+void pool_set_busy(struct pool *pool, size_t host, bool is_busy);
+
+/* Treat the host as lost, without telling the handler. */
+void pool_abandon(struct pool *pool, size_t host, const char *why);
+
+/* Until no lost host can still have a rank. */
+double pool_seconds_until_safe(const struct pool *pool);
+
+/* Whether an agent was given up while it may still be there. It will not hear its link close. */
+bool pool_has_silent_agents(const struct pool *pool);
+
+/* We are about to be suspended, or have been resumed. */
+void pool_pause(struct pool *pool, bool is_paused);
 
 /* The CPUs in the agent's affinity mask; 0 until it has greeted. */
 unsigned pool_cpus(const struct pool *pool, size_t host);

@@ -50,6 +50,11 @@ void streams_destroy(struct streams *streams)
 
 /* ---- Output ---- */
 
+static enum stream shown_on(const struct streams *streams, enum stream which)
+{
+    return streams->setup.only_errors ? STREAM_ERR : which;
+}
+
 static void repay(struct streams *streams, size_t host, enum stream which)
 {
     uint32_t *owed = &streams->accounts[host].owed[which];
@@ -64,7 +69,8 @@ static void repay(struct streams *streams, size_t host, enum stream which)
 void streams_give_credit(struct streams *streams)
 {
     for (int which = 0; which < STREAM_COUNT; which++) {
-        if (!streams->withholding[which] || !console_has_room(streams->setup.console, which))
+        if (!streams->withholding[which]
+            || !console_has_room(streams->setup.console, shown_on(streams, which)))
             continue;
         streams->withholding[which] = false;
         for (size_t host = 0; host < streams->setup.plan->host_count; host++)
@@ -77,15 +83,16 @@ static void take_output(struct streams *streams, size_t host, const struct messa
     const struct streams_setup *setup = &streams->setup;
     uint32_t rank = message->stream.rank;
     enum stream which = message->stream.which;
-    bool is_exact = setup->plan->size == 1 && !setup->tag;
+    bool is_exact = setup->plan->size == 1 && !setup->tag && !setup->only_errors;
     char tag[16];
 
     snprintf(tag, sizeof(tag), "[%u] ", rank);
-    console_output(setup->console, which, is_exact ? 0 : (uint64_t)rank * STREAM_COUNT + which,
-                   setup->tag ? tag : NULL, message->stream.data);
+    console_output(setup->console, shown_on(streams, which),
+                   is_exact ? 0 : (uint64_t)rank * STREAM_COUNT + which, setup->tag ? tag : NULL,
+                   message->stream.data);
     streams->had_output = true;
     streams->accounts[host].owed[which] += (uint32_t)message->stream.data.size;
-    if (console_has_room(setup->console, which))
+    if (console_has_room(setup->console, shown_on(streams, which)))
         repay(streams, host, which);
     else
         streams->withholding[which] = true;

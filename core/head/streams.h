@@ -11,7 +11,7 @@ struct streams_setup {
     struct console *console;
     const struct plan *plan;
     uint32_t stdin_rank;
-    bool tag;
+    bool tag, only_errors; /* the second sends all output to standard error */
     collective_send_fn *send;
     void (*failed)(void *arg, struct error *failure); /* takes over the failure */
     void *arg;

@@ -119,6 +119,13 @@ static void await_all(struct survey *survey)
 void survey_await_greetings(struct survey *survey, struct pool *pool)
 {
     survey->pool = pool;
+    for (size_t host = 0; host < survey->count; host++) {
+        const struct loss *loss = pool_loss(pool, host);
+        if (loss)
+            survey_set_aside(survey, host, loss->what, loss->why);
+        else if (pool_cpus(pool, host))
+            stop_awaiting(survey, host);
+    }
     await_all(survey);
 }
 

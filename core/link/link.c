@@ -8,8 +8,11 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define BANNER "\001pmlaunch link "
@@ -21,32 +24,22 @@ struct link {
     int in_fd, out_fd;
     struct watch *reader, *writer;
     struct cipher *cipher;
-    struct buf in, out;
-    struct buf opened, unsealed; /* plain text on its way in, and out */
-    bool greeted, write_failed;
+    struct buf in, opened; /* as it came, and in plain text */
+    atomic_ullong read;
+    bool greeted, awaits_room;
     bool dispatching, doomed;
     const struct link_handler *handler;
     void *arg;
+
+    pthread_mutex_t lock; /* over the rest, and the cipher's sending half */
+    struct buf out, unsealed;
+    bool write_failed;
 };
 
-/* A failed write is left for the reader to report, after whatever the peer said last. */
-static void flush(void *arg)
+static void enqueue(struct link *link, const struct message *message)
 {
-    struct link *link = arg;
-
-    if (buf_flush(&link->out, link->out_fd) < 0) {
-        link->write_failed = true;
-        buf_clear(&link->out);
-    }
-    watch_enable(link->writer, link->out.size > 0);
-}
-
-void link_send(struct link *link, const struct message *message)
-{
-    if (!link || link->write_failed)
-        return;
-
     size_t start = link->out.size;
+
     buf_extend(&link->out, LENGTH_SIZE);
     if (link->cipher) {
         message_encode(message, &link->unsealed);
@@ -57,8 +50,52 @@ void link_send(struct link *link, const struct message *message)
     }
     uint32_t length = htonl((uint32_t)(link->out.size - start - LENGTH_SIZE));
     memcpy(link->out.data + start, &length, LENGTH_SIZE);
-    if (start == 0)
-        flush(link);
+}
+
+/* Returns whether anything is left to write. A failed write is for the reader to report, after
+ * whatever the peer said last.
+ */
+static bool put(struct link *link, const struct message *message, bool write_now)
+{
+    pthread_mutex_lock(&link->lock);
+    if (message && !link->write_failed)
+        enqueue(link, message);
+    if (write_now && buf_flush(&link->out, link->out_fd) < 0) {
+        link->write_failed = true;
+        buf_clear(&link->out);
+    }
+    bool has_more = link->out.size;
+    pthread_mutex_unlock(&link->lock);
+    return has_more;
+}
+
+static void flush(void *arg)
+{
+    struct link *link = arg;
+
+    link->awaits_room = put(link, NULL, true);
+    watch_enable(link->writer, link->awaits_room);
+}
+
+void link_send(struct link *link, const struct message *message)
+{
+    if (!link)
+        return;
+    link->awaits_room = put(link, message, !link->awaits_room);
+    watch_enable(link->writer, link->awaits_room);
+}
+
+void link_send_from_thread(struct link *link, const struct message *message)
+{
+    put(link, message, true);
+}
+
+struct link_intake link_intake(const struct link *link)
+{
+    int unread = 0;
+
+    ioctl(link->in_fd, FIONREAD, &unread);
+    return (struct link_intake){link->read, (uint64_t)unread};
 }
 
 /* Like take_frame, returns 1 if it took something and 0 if it needs more bytes. */
@@ -127,6 +164,7 @@ static int receive(struct link *link, struct error *err)
         return -1;
     if (got < 0)
         return errno == EAGAIN ? 0 : error_set(err, "the link broke: %s", strerror(errno));
+    link->read += (uint64_t)got;
     while (result > 0 && !link->doomed)
         result = link->greeted ? take_frame(link, err) : take_banner(link, err);
     return result;
@@ -153,8 +191,12 @@ struct link *link_create(struct loop *loop, int in_fd, int out_fd, struct cipher
 {
     struct link *link = xcalloc(1, sizeof(*link));
 
-    *link = (struct link){
-        .in_fd = in_fd, .out_fd = out_fd, .cipher = cipher, .handler = handler, .arg = arg};
+    *link = (struct link){.in_fd = in_fd,
+                          .out_fd = out_fd,
+                          .cipher = cipher,
+                          .handler = handler,
+                          .arg = arg,
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
     fd_set_nonblocking(in_fd);
     fd_set_nonblocking(out_fd);
     link->reader = watch_reader(loop, in_fd, readable, link);

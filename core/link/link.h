@@ -28,3 +28,15 @@ void link_destroy(struct link *link);
 
 /* Queues the message. It is dropped if the link is NULL or broken. */
 void link_send(struct link *link, const struct message *message);
+
+/* The rest may be called from any thread. */
+
+/* What cannot be written at once goes with the next message. */
+void link_send_from_thread(struct link *link, const struct message *message);
+
+/* In bytes. */
+struct link_intake {
+    uint64_t read, unread;
+};
+
+struct link_intake link_intake(const struct link *link);

@@ -1,9 +1,12 @@
 /* message.c - the layout of each message */
 #include "link/message.h"
 
+#include "base/hostlist.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 /* Locked memory is absent on purpose: ranks get the host's maximum. */
 const int share_limits[] = {
@@ -46,7 +49,12 @@ static size_t count_strings(const char *const *strings)
 
 static bool share_is_consistent(const struct job_share *share)
 {
-    return share->argv[0] && count_strings(share->hosts) == share->host_ranks.count
+    uint64_t size = 0;
+
+    for (uint32_t i = 0; i < share->host_ranks.count; i++)
+        size += share->host_ranks.items[i];
+    return size <= MAX_RANKS && share->argv[0]
+           && count_strings(share->hosts) == share->host_ranks.count
            && share->host_index < share->host_ranks.count && share_local_size(share) > 0
            && (!share->cpus[0] || count_strings(share->cpus) == share_local_size(share));
 }
@@ -55,6 +63,7 @@ static void wire_share(struct wire *wire, struct job_share *share)
 {
     wire_string(wire, &share->id);
     wire_string(wire, &share->token);
+    wire_u32(wire, &share->role);
     wire_u32(wire, &share->attempt);
     wire_strings(wire, &share->hosts);
     wire_numbers(wire, &share->host_ranks);
@@ -69,6 +78,7 @@ static void wire_share(struct wire *wire, struct job_share *share)
     wire_bool(wire, &share->use_shell);
     wire_string(wire, &share->shell);
     wire_string(wire, &share->activate);
+    wire_string(wire, &share->epilog);
     wire_string(wire, &share->directory);
 
     wire_bool(wire, &share->inherit);
@@ -100,6 +110,27 @@ static void wire_stream_number(struct wire *wire, uint32_t *which)
     wire_u32(wire, which);
     if (*which >= STREAM_COUNT)
         wire->failed = true;
+}
+
+bool wait_status_is_kill(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == SIGKILL
+                                    : WEXITSTATUS(wait_status) == 128 + SIGKILL;
+}
+
+static void wire_exit(struct wire *wire, struct rank_exit *exit)
+{
+    wire_u32(wire, &exit->rank);
+    wire_u32(wire, &exit->wait_status);
+    wire_bool(wire, &exit->had_joined);
+    wire_bool(wire, &exit->unfinalized);
+    wire_bool(wire, &exit->was_stopped);
+    wire_bool(wire, &exit->out_of_memory);
+    wire_u64(wire, &exit->started_at);
+    wire_u64(wire, &exit->ended_at);
+    wire_u64(wire, &exit->user_us);
+    wire_u64(wire, &exit->system_us);
+    wire_u64(wire, &exit->peak_kib);
 }
 
 static void wire_facts(struct wire *wire, struct host_facts *facts)
@@ -139,6 +170,12 @@ static void wire_host_message(struct wire *wire, struct message *m)
 {
     switch (m->type) {
     case MSG_TOPOLOGY_ASK:
+        break;
+    case MSG_PING:
+    case MSG_PONG:
+        wire_u64(wire, &m->pulse.clock_ms);
+        wire_u32(wire, &m->pulse.timeout_ms);
+        wire_bool(wire, &m->pulse.is_paused);
         break;
     case MSG_HELLO:
         wire_string(wire, &m->hello.host);
@@ -182,8 +219,14 @@ static void wire_message(struct wire *wire, struct message *m)
     switch (m->type) {
     case MSG_READY:
     case MSG_RUN:
-    case MSG_END:
     case MSG_DONE:
+    case MSG_STACKS_ASK:
+        break;
+    case MSG_END:
+        wire_bool(wire, &m->end.keeps_daemons);
+        break;
+    case MSG_STACKS:
+        wire_strings(wire, &m->stacks);
         break;
     case MSG_PREPARE:
         wire_share(wire, &m->prepare);
@@ -202,9 +245,7 @@ static void wire_message(struct wire *wire, struct message *m)
         wire_string(wire, &m->failure.text);
         break;
     case MSG_EXIT:
-        wire_u32(wire, &m->exit.rank);
-        wire_u32(wire, &m->exit.wait_status);
-        wire_bool(wire, &m->exit.unfinalized);
+        wire_exit(wire, &m->exit);
         break;
     case MSG_NOTE:
         wire_bool(wire, &m->note.verbose);
@@ -228,6 +269,9 @@ static void wire_message(struct wire *wire, struct message *m)
         wire_numbers(wire, &m->fence.ranks);
         wire_bool(wire, &m->fence.failed);
         wire_bytes(wire, &m->fence.data);
+        break;
+    case MSG_WIREUP_STATES:
+        wire_numbers(wire, &m->wireup_states);
         break;
     case MSG_MODEX_ASK:
     case MSG_MODEX_REPLY:

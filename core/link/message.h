@@ -12,6 +12,14 @@
 #define OUTPUT_WINDOW (512L * 1024)
 #define INPUT_WINDOW (256L * 1024)
 
+/* How long a host may take over its stack traces. */
+#define STACKS_SECONDS 10.0
+
+/* A keeper says how the agent died and then this, which proves that no rank is left. */
+#define KEEPERS_LAST_WORDS ", and its keeper cleaned up"
+
+#define EXIT_STATUS_VARIABLE "PMLAUNCH_EXIT_STATUS"
+
 enum message_type {
     /* About the host: their job is 0. */
     MSG_HELLO = 1,        /* agent: hello */
@@ -20,23 +28,27 @@ enum message_type {
     MSG_SIGNALLED = 4,    /* agent: signal; it was told to end, as by a scheduler */
     MSG_FACTS_ASK = 5,    /* head: facts_ask */
     MSG_FACTS = 6,        /* agent: facts */
+    MSG_PING = 7,         /* agent: pulse */
+    MSG_PONG = 8,         /* head: pulse, in answer or to set the timeout */
     MSG_NETWORK_ASK = 50, /* head: probe, with a key and ports if the agent is to listen */
     MSG_NETWORK = 51,     /* agent: network */
     MSG_PROBE = 52,       /* head: probe, with the key of the host to be dialed */
     MSG_PROBED = 53,      /* agent: probed */
 
     /* A job's life. Every PREPARE is answered by one DONE in the end. */
-    MSG_PREPARE = 10, /* head: prepare */
-    MSG_READY = 11,   /* agent */
-    MSG_RUN = 12,     /* head */
-    MSG_FAILED = 13,  /* agent: failure, with an exit status as its code */
-    MSG_EXIT = 14,    /* agent: exit */
-    MSG_ABORT = 15,   /* agent: failure */
-    MSG_SIGNAL = 16,  /* head: signal; the job goes on */
-    MSG_STOP = 17,    /* head: signal; KILL follows after the grace */
-    MSG_END = 18,     /* head: every rank of the job has exited */
-    MSG_DONE = 19,    /* agent: the host is clean, and all output has been sent */
-    MSG_NOTE = 20,    /* agent: note */
+    MSG_PREPARE = 10,    /* head: prepare */
+    MSG_READY = 11,      /* agent */
+    MSG_RUN = 12,        /* head */
+    MSG_FAILED = 13,     /* agent: failure, with an exit status as its code */
+    MSG_EXIT = 14,       /* agent: exit */
+    MSG_ABORT = 15,      /* agent: failure */
+    MSG_SIGNAL = 16,     /* head: signal; the job goes on */
+    MSG_STOP = 17,       /* head: signal; KILL follows after the grace */
+    MSG_END = 18,        /* head: end; every rank of the job has exited */
+    MSG_DONE = 19,       /* agent: the host is clean, and all output has been sent */
+    MSG_NOTE = 20,       /* agent: note */
+    MSG_STACKS_ASK = 21, /* head */
+    MSG_STACKS = 22,     /* agent: stacks */
 
     /* Streams. */
     MSG_OUTPUT = 30,        /* agent: stream */
@@ -45,10 +57,11 @@ enum message_type {
     MSG_INPUT_CREDIT = 33,  /* agent: credit */
 
     /* Wire-up. */
-    MSG_FENCE = 40,       /* agent: fence */
-    MSG_FENCE_DONE = 41,  /* head: fence, with every host's data */
-    MSG_MODEX_ASK = 42,   /* either: modex, on its way to the rank's host */
-    MSG_MODEX_REPLY = 43, /* either: modex, on its way back */
+    MSG_FENCE = 40,         /* agent: fence */
+    MSG_FENCE_DONE = 41,    /* head: fence, with every host's data */
+    MSG_MODEX_ASK = 42,     /* either: modex, on its way to the rank's host */
+    MSG_MODEX_REPLY = 43,   /* either: modex, on its way back */
+    MSG_WIREUP_STATES = 44, /* agent: wireup_states, soon after any wire-up traffic */
 };
 
 enum stream {
@@ -60,6 +73,21 @@ enum stream {
 enum fence_kind {
     FENCE_PMIX,
     FENCE_PMI1
+};
+
+enum wireup_state {
+    WIREUP_NONE, /* it has not called */
+    WIREUP_JOINED,
+    WIREUP_WAITING,    /* for the PMIx server, as in a fence */
+    WIREUP_IN_BARRIER, /* PMI-1's, which takes every rank */
+    WIREUP_FINALIZED,
+};
+
+/* A prolog or an epilog is a job of one rank a host. */
+enum job_role {
+    ROLE_PROGRAM,
+    ROLE_PROLOG,
+    ROLE_EPILOG,
 };
 
 enum pmix_mode {
@@ -112,7 +140,7 @@ struct host_facts {
 struct job_share {
     const char *id;
     const char *token; /* known only to the job: a PMIx client must show it */
-    uint32_t attempt;
+    uint32_t role, attempt;
     const char *const *hosts;
     struct numbers host_ranks; /* how many each host has */
     uint32_t host_index;
@@ -125,6 +153,7 @@ struct job_share {
     bool use_shell;       /* argv is one shell line */
     const char *shell;    /* empty for the host's default */
     const char *activate; /* or empty */
+    const char *epilog;   /* likewise; the host runs it unasked if its agent ends first */
     const char *directory;
 
     bool inherit; /* false with --env-none */
@@ -150,6 +179,18 @@ extern const int share_limits[9];
 uint32_t share_size(const struct job_share *share);
 uint32_t share_first_rank(const struct job_share *share);
 uint32_t share_local_size(const struct job_share *share);
+
+struct rank_exit {
+    uint32_t rank, wait_status;
+    bool had_joined, unfinalized;
+    bool was_stopped;              /* we had signalled it to stop */
+    bool out_of_memory;            /* the kernel had just killed it, or another process, for that */
+    uint64_t started_at, ended_at; /* by the host's wall clock */
+    uint64_t user_us, system_us, peak_kib;
+};
+
+/* As a shell reports its child's, too. */
+bool wait_status_is_kill(int wait_status);
 
 struct message {
     uint32_t type;
@@ -186,10 +227,17 @@ struct message {
             uint32_t rank, code;
             const char *text;
         } failure;
+        struct rank_exit exit;
         struct {
-            uint32_t rank, wait_status;
-            bool unfinalized;
-        } exit;
+            bool keeps_daemons;
+        } end;
+        struct {
+            uint64_t clock_ms;   /* the agent's, when it sent the ping */
+            uint32_t timeout_ms; /* 0 while the head is suspended */
+            bool is_paused;      /* the agent is about to be */
+        } pulse;
+        const char *const *stacks; /* each local rank's frames, one a line; empty if it has ended */
+        struct numbers wireup_states; /* of each local rank */
         struct {
             bool verbose;
             const char *text;

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define UNLIMITED UINT32_MAX
@@ -183,16 +184,40 @@ struct plan *plan_create(const struct placement *placement, const struct hosts *
     return plan;
 }
 
+static void clear_host(struct plan_host *on)
+{
+    strv_clear(&on->cpus);
+    strv_clear(&on->interfaces);
+    free(on->nic);
+    free(on->address);
+}
+
+struct plan *plan_copy(const struct plan *plan)
+{
+    struct plan *copy = xcalloc(1, sizeof(*copy));
+
+    *copy = (struct plan){plan->placement, plan->size, plan->host_count,
+                          .hosts = xcalloc(plan->host_count, sizeof(*copy->hosts))};
+    for (const struct plan_host *on = plan->hosts; on < plan->hosts + plan->host_count; on++)
+        copy->hosts[on - plan->hosts] =
+            (struct plan_host){.host = on->host, .first_rank = on->first_rank, .ranks = on->ranks};
+    return copy;
+}
+
+void plan_remove_host(struct plan *plan, size_t host)
+{
+    clear_host(&plan->hosts[host]);
+    plan->host_count--;
+    memmove(&plan->hosts[host], &plan->hosts[host + 1],
+            (plan->host_count - host) * sizeof(*plan->hosts));
+}
+
 void plan_destroy(struct plan *plan)
 {
     if (!plan)
         return;
-    for (size_t i = 0; i < plan->host_count; i++) {
-        strv_clear(&plan->hosts[i].cpus);
-        strv_clear(&plan->hosts[i].interfaces);
-        free(plan->hosts[i].nic);
-        free(plan->hosts[i].address);
-    }
+    for (size_t i = 0; i < plan->host_count; i++)
+        clear_host(&plan->hosts[i]);
     free(plan->hosts);
     free(plan);
 }

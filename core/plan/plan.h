@@ -41,6 +41,12 @@ struct plan *plan_create(const struct placement *placement, const struct hosts *
                          struct error *err);
 void plan_destroy(struct plan *plan);
 
+/* The same ranks on the same hosts, not yet bound or given a network. */
+struct plan *plan_copy(const struct plan *plan);
+
+/* Renumber it afterwards. */
+void plan_remove_host(struct plan *plan, size_t host);
+
 /* A host that gets a rank for each core has just one until it is told, and then renumbered. */
 bool plan_needs_cores(const struct plan *plan, size_t host);
 void plan_set_cores(struct plan *plan, size_t host, unsigned cores);

@@ -23,6 +23,12 @@ struct wireup_context {
 
     /* Answers wireup_rank_exited: all that the rank said has been acted on. */
     void (*settled)(void *arg, uint32_t local, bool unfinalized);
+
+    /* A rank and a server have exchanged something. */
+    void (*stirred)(void *arg);
+
+    /* Remove this file with the job's folders. */
+    void (*claim)(void *arg, const char *path);
 };
 
 /* These take ownership of the text. */

@@ -13,7 +13,7 @@
 #define MAX_PUT_BYTES ((size_t)256 << 20)
 
 struct client {
-    bool active, in_barrier, in_spawn;
+    bool active, has_finalized, in_barrier, in_spawn;
 };
 
 struct pmi1 {
@@ -95,6 +95,20 @@ bool pmi1_is_unfinalized(const struct pmi1 *pmi, uint32_t local)
     return pmi->clients[local].active;
 }
 
+enum wireup_state pmi1_state_of(const struct pmi1 *pmi, uint32_t local)
+{
+    const struct client *client = &pmi->clients[local];
+
+    if (client->active)
+        return client->in_barrier ? WIREUP_IN_BARRIER : WIREUP_JOINED;
+    return client->has_finalized ? WIREUP_FINALIZED : WIREUP_NONE;
+}
+
+char *pmi1_store_name(const struct job_share *share)
+{
+    return xformat("pmlaunch_%s_%u", share->id, share->attempt);
+}
+
 PRINTF_LIKE(3) static int reply(struct pmi1 *pmi, uint32_t local, const char *format, ...)
 {
     va_list args;
@@ -137,6 +151,7 @@ static int serve_init(struct pmi1 *pmi, uint32_t local, const char *line)
 static int serve_finalize(struct pmi1 *pmi, uint32_t local, const char *line)
 {
     pmi->clients[local].active = false;
+    pmi->clients[local].has_finalized = true;
     return reply(pmi, local, "cmd=finalize_ack rc=0\n");
 }
 
@@ -148,8 +163,11 @@ static int serve_maxes(struct pmi1 *pmi, uint32_t local, const char *line)
 
 static int serve_name(struct pmi1 *pmi, uint32_t local, const char *line)
 {
-    return reply(pmi, local, "cmd=my_kvsname rc=0 kvsname=pmlaunch_%s_%u\n", pmi->share->id,
-                 pmi->share->attempt);
+    char *name = pmi1_store_name(pmi->share);
+
+    reply(pmi, local, "cmd=my_kvsname rc=0 kvsname=%s\n", name);
+    free(name);
+    return 0;
 }
 
 static int serve_universe(struct pmi1 *pmi, uint32_t local, const char *line)

@@ -31,3 +31,7 @@ int pmi1_request(struct pmi1 *pmi, uint32_t local, const char *line);
 void pmi1_barrier_done(struct pmi1 *pmi, struct bytes puts);
 
 bool pmi1_is_unfinalized(const struct pmi1 *pmi, uint32_t local);
+enum wireup_state pmi1_state_of(const struct pmi1 *pmi, uint32_t local);
+
+/* The name of the job's store, for the caller to free. */
+char *pmi1_store_name(const struct job_share *share);

@@ -23,6 +23,7 @@ struct pmi_job {
     const struct wireup_context *context;
     struct pmi1 *engine;
     struct channel *channels;
+    bool is_in_use;
 };
 
 static void channel_close(struct channel *channel)
@@ -59,6 +60,33 @@ static void channel_refuse(struct channel *channel)
     channel->reader = NULL;
 }
 
+/* MPICH 4.3 and later name their shared memory after an FNV-1a hash of our store's name, and
+ * remove it only in MPI_Finalize.
+ */
+static void claim_mpichs_memory(const struct wireup_context *context)
+{
+    static const char *const kinds[] = {"shm", "vci"};
+    char *name = pmi1_store_name(context->share);
+    uint32_t hash = 2166136261U;
+
+    for (const char *c = name; *c; c++)
+        hash = (hash ^ (unsigned char)*c) * 16777619U;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        char *path = xformat("/dev/shm/mpich_%s_%x_%u", kinds[i], hash, context->share->host_index);
+        context->claim(context->arg, path);
+        free(path);
+    }
+    free(name);
+}
+
+static void note_traffic(struct pmi_job *job)
+{
+    if (!job->is_in_use)
+        claim_mpichs_memory(job->context);
+    job->is_in_use = true;
+    job->context->stirred(job->context->arg);
+}
+
 /* Returns whether there may be more to read. */
 static bool channel_serve(struct channel *channel)
 {
@@ -69,6 +97,7 @@ static bool channel_serve(struct channel *channel)
         channel_close(channel);
     if (got <= 0)
         return false;
+    note_traffic(channel->job);
     while ((newline = memchr(channel->in.data, '\n', channel->in.size))) {
         *newline = '\0';
         if (pmi1_request(channel->job->engine, channel->local, channel->in.data) < 0)
@@ -150,6 +179,7 @@ int pmi_job_open(struct pmi_job *job, uint32_t local)
 
 void pmi_job_barrier_done(struct pmi_job *job, struct bytes puts)
 {
+    note_traffic(job);
     pmi1_barrier_done(job->engine, puts);
 }
 
@@ -161,4 +191,9 @@ bool pmi_job_rank_exited(struct pmi_job *job, uint32_t local)
         if (!channel_serve(channel))
             break;
     return pmi1_is_unfinalized(job->engine, local);
+}
+
+enum wireup_state pmi_job_state_of(const struct pmi_job *job, uint32_t local)
+{
+    return pmi1_state_of(job->engine, local);
 }

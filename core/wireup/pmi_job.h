@@ -15,3 +15,5 @@ void pmi_job_barrier_done(struct pmi_job *job, struct bytes puts);
 
 /* Serve what the rank left unread. Returns whether it began and did not finalize. */
 bool pmi_job_rank_exited(struct pmi_job *job, uint32_t local);
+
+enum wireup_state pmi_job_state_of(const struct pmi_job *job, uint32_t local);

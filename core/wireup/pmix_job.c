@@ -109,6 +109,15 @@ void pmix_job_rank_exited(struct pmix_job *job, uint32_t local, bool succeeded, 
     settle(client, unfinalized || client->sessions > 0);
 }
 
+enum wireup_state pmix_job_state_of(const struct pmix_job *job, uint32_t local)
+{
+    const struct client *client = &job->clients[local];
+
+    if (client->sessions > 0)
+        return awaits_reply(client) ? WIREUP_WAITING : WIREUP_JOINED;
+    return client->ever_connected ? WIREUP_FINALIZED : WIREUP_NONE;
+}
+
 static struct client *client_of(const struct pmix_job *job, uint32_t rank)
 {
     uint32_t local = rank - job->context->first_rank;
@@ -231,6 +240,13 @@ static void hold_expired(void *arg)
         relay_release(connection->relay);
 }
 
+static void on_traffic(void *arg)
+{
+    const struct wireup_context *context = ((struct connection *)arg)->client->job->context;
+
+    context->stirred(context->arg);
+}
+
 static void on_client_closed(void *arg)
 {
     struct connection *connection = arg;
@@ -257,7 +273,7 @@ static void on_server_closed(void *arg)
 
 static int admit(struct client *client, struct caller *caller)
 {
-    static const struct relay_handler handler = {on_client_closed, on_server_closed};
+    static const struct relay_handler handler = {on_traffic, on_client_closed, on_server_closed};
     const struct wireup_context *context = client->job->context;
     int server = pmix_guard_connect(client->job->server_port);
 

@@ -21,3 +21,5 @@ void pmix_job_message(struct pmix_job *job, const struct message *message);
 
 /* Calls the context's `settled`, at once or within seconds. `unfinalized` is passed on to it. */
 void pmix_job_rank_exited(struct pmix_job *job, uint32_t local, bool succeeded, bool unfinalized);
+
+enum wireup_state pmix_job_state_of(const struct pmix_job *job, uint32_t local);

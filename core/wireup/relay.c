@@ -52,6 +52,7 @@ static void flow_readable(void *arg)
         /* Clients leave Nagle on, so a delayed ACK would cost them 40 ms. */
         setsockopt(flow->from, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
         relay->client_spoke_last = flow == &relay->up;
+        relay->handler->traffic(relay->arg);
         flow_flush(flow);
     } else if (got == 0 || errno != EAGAIN) {
         flow->ended = true;

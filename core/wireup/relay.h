@@ -10,6 +10,7 @@
 struct relay;
 
 struct relay_handler {
+    void (*traffic)(void *arg);
     void (*client_closed)(void *arg);
     void (*server_closed)(void *arg); /* the owner must destroy the relay */
 };

@@ -9,11 +9,42 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define REPORT_SECONDS 0.1
+
 struct wireup {
     const struct wireup_context *context;
     struct pmi_job *pmi;
     struct pmix_job *pmix;
+    struct timer *report;
 };
+
+enum wireup_state wireup_state_of(const struct wireup *wireup, uint32_t local)
+{
+    enum wireup_state state = pmi_job_state_of(wireup->pmi, local);
+    enum wireup_state other = pmix_job_state_of(wireup->pmix, local);
+
+    return state == WIREUP_NONE || (state == WIREUP_FINALIZED && other != WIREUP_NONE) ? other
+                                                                                       : state;
+}
+
+static void report_states(void *arg)
+{
+    const struct wireup *wireup = arg;
+    const struct wireup_context *context = wireup->context;
+    uint32_t *states = xcalloc(context->local_size, sizeof(*states));
+
+    for (uint32_t local = 0; local < context->local_size; local++)
+        states[local] = wireup_state_of(wireup, local);
+    context->send(context->arg, &(struct message){.type = MSG_WIREUP_STATES,
+                                                  .wireup_states = {states, context->local_size}});
+    free(states);
+}
+
+void wireup_stirred(struct wireup *wireup)
+{
+    if (!timer_is_running(wireup->report))
+        timer_start(wireup->report, REPORT_SECONDS);
+}
 
 struct wireup *wireup_create(struct pmix_host *host, const struct wireup_context *context,
                              struct error *err)
@@ -21,6 +52,7 @@ struct wireup *wireup_create(struct pmix_host *host, const struct wireup_context
     struct wireup *wireup = xcalloc(1, sizeof(*wireup));
 
     wireup->context = context;
+    wireup->report = timer_new(context->loop, report_states, wireup);
     wireup->pmi = pmi_job_create(context);
     wireup->pmix = pmix_job_create(host, context, err);
     if (wireup->pmix)
@@ -35,6 +67,7 @@ void wireup_destroy(struct wireup *wireup)
         return;
     pmix_job_destroy(wireup->pmix);
     pmi_job_destroy(wireup->pmi);
+    timer_destroy(wireup->report);
     free(wireup);
 }
 

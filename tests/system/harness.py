@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -125,7 +126,12 @@ class Result:
 
     @property
     def messages(self):
-        return [line for line in self.stderr.splitlines() if line.startswith("pmlaunch: ")]
+        return re.findall(r"^pmlaunch: \S.*", self.stderr, re.MULTILINE)
+
+    @property
+    def details(self):
+        """The indented lines under a report."""
+        return re.findall(r"^pmlaunch:   (.*)", self.stderr, re.MULTILINE)
 
     def ok(self):
         assert self.status == 0, self.stderr

@@ -16,6 +16,8 @@
 /* A task's own last words travel apart from the news of its end, and may come second. */
 #define LAST_WORDS_SECONDS 0.2
 
+#define ABORT_SECONDS 2.0
+
 struct agent {
     char *host;
     char *reason; /* NULL until it has ended */
@@ -215,6 +217,15 @@ static bool has_other_agents(const struct step *step, const char *host)
     return false;
 }
 
+/* srun would wait for minutes for a node that is cut off. */
+static void stop_waiting(void *arg)
+{
+    const struct step *step = arg;
+
+    if (step->srun)
+        step->steps->core->send_signal(step->srun, SIGKILL);
+}
+
 /* Slurm cannot kill one task of a step, so a single host goes only with the last of them. */
 void steps_kill(void *handle, const char *host)
 {
@@ -225,6 +236,7 @@ void steps_kill(void *handle, const char *host)
         if (step->srun && !step->killed && !(host && has_other_agents(step, host))) {
             step->killed = true;
             steps->core->send_signal(step->srun, SIGTERM);
+            steps->core->start_timer(steps->core, ABORT_SECONDS, stop_waiting, step);
         }
     }
 }

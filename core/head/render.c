@@ -1,5 +1,5 @@
 /* render.c - what the tables and the JSON on standard output have in common */
-#include "cli/render.h"
+#include "head/render.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,4 +58,11 @@ char *render_json(json_t *root)
     free(bare);
     json_decref(root);
     return text;
+}
+
+const char *render_member(const json_t *object, const char *name, const char *otherwise)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+
+    return text ? text : otherwise;
 }

@@ -13,5 +13,8 @@ void render_table(struct buf *text, const struct strv *cells, size_t columns);
 json_t *render_text(const char *text);
 json_t *render_texts(const struct strv *texts);
 
+/* The text of a member, if it is there and is text. */
+const char *render_member(const json_t *object, const char *name, const char *otherwise);
+
 /* One line, for the caller to free. Takes over the value. */
 char *render_json(json_t *root);

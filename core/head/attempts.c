@@ -1,0 +1,273 @@
+/* attempts.c - the prolog, the job as often as it takes, and the epilog */
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "head/launch_state.h"
+#include "head/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Leaves the job in the launch, for finish_job. */
+static void run_job(struct launch *launch, const struct job_setup *setup, struct error *outcome)
+{
+    launch->job = job_start(setup);
+    while (!job_is_over(launch->job))
+        loop_run(launch->loop);
+    job_outcome(launch->job, outcome);
+    job_abandon_unconfirmed(launch->job);
+}
+
+static void finish_job(struct launch *launch)
+{
+    job_destroy(launch->job);
+    launch->job = NULL;
+}
+
+/* ---- Prolog and epilog ---- */
+
+/* The hosts of the plan that are still there, and have or have not been welcomed. */
+static struct plan *plan_script(const struct launch *launch, bool welcomed)
+{
+    struct plan *plan = plan_copy(launch->plan);
+
+    for (size_t host = plan->host_count; host-- > 0;) {
+        const char *name = plan->hosts[host].host->name;
+        const struct plan_host *same = &launch->plan->hosts[host];
+
+        plan->hosts[host].ranks = 1;
+        plan->hosts[host].nic = same->nic ? xstrdup(same->nic) : NULL;
+        plan->hosts[host].address = same->address ? xstrdup(same->address) : NULL;
+        if (!pool_has_agent(launch->pool, name) || !hosts_find(&launch->welcomed, name) == welcomed)
+            plan_remove_host(plan, host);
+    }
+    plan_renumber(plan, &(struct error){0});
+    return plan;
+}
+
+static void run_script(struct launch *launch, const struct plan *plan, enum job_role role,
+                       const char *code, struct error *outcome)
+{
+    struct job_setup setup = launch_job_setup(launch);
+    struct strv env = {0};
+
+    strv_add_all(&env, setup.share.user_env);
+    if (role == ROLE_EPILOG)
+        strv_add_owned(&env, xformat(EXIT_STATUS_VARIABLE "=%d", launch->failure.status));
+    setup.plan = plan;
+    setup.share.role = role;
+    setup.share.argv = (const char *[]){code, NULL};
+    setup.share.use_shell = true;
+    setup.share.activate = NULL;
+    setup.share.user_env = strv_array(&env);
+    setup.share.stdin_rank = STDIN_NONE;
+    setup.share.pmix_mode = PMIX_MODE_LAZY;
+    setup.tag_output = false;
+    setup.keeps_going = role == ROLE_EPILOG;
+    setup.keeps_daemons = role == ROLE_PROLOG;
+    setup.timeout = setup.time_left = launch->config->start_timeout;
+    launch->phase = role == ROLE_PROLOG ? "prolog" : "epilog";
+    pool_arrange(launch->pool, plan, outcome);
+    run_job(launch, &setup, outcome);
+    finish_job(launch);
+    strv_clear(&env);
+}
+
+static int welcome_hosts(struct launch *launch)
+{
+    const struct config *config = launch->config;
+
+    if (!config->prolog && !config->epilog)
+        return 0;
+
+    struct plan *plan = plan_script(launch, false);
+    for (size_t host = 0; host < plan->host_count; host++)
+        hosts_add(&launch->welcomed, plan->hosts[host].host->name);
+    if (config->prolog && plan->host_count) {
+        run_script(launch, plan, ROLE_PROLOG, config->prolog, &launch->failure);
+        if (launch_gather(launch) == 0)
+            launch_end_round(launch);
+    }
+    plan_destroy(plan);
+    return launch->failure.text ? -1 : 0;
+}
+
+/* A host that does not get it from us runs it by itself, once its link has closed. */
+static void run_epilog(struct launch *launch)
+{
+    struct plan *plan = plan_script(launch, true);
+    struct error outcome = {0};
+
+    if (plan->host_count && !launch->insists)
+        run_script(launch, plan, ROLE_EPILOG, launch->config->epilog, &outcome);
+    if (outcome.text && launch->failure.text)
+        console_say(launch->console, LEVEL_ERROR, "%s", outcome.text);
+    else if (outcome.text)
+        error_store(&launch->failure, outcome.status, xstrdup(outcome.text));
+    error_clear(&outcome);
+    plan_destroy(plan);
+}
+
+/* ---- Replacing lost hosts ---- */
+
+static const struct host *find_spare(const struct launch *launch, const struct plan *plan,
+                                     unsigned ranks)
+{
+    for (size_t i = 0; i < launch->hosts->count; i++) {
+        const struct host *host = launch->hosts->items[i];
+        bool is_used = pool_has_lost(launch->pool, host->name);
+
+        for (size_t other = 0; other < plan->host_count && !is_used; other++)
+            is_used = plan->hosts[other].host == host;
+        if (!is_used && (!host->slots || host->slots >= ranks || plan->placement.oversubscribe))
+            return host;
+    }
+    return NULL;
+}
+
+/* NULL if too few hosts are left. Either way it adds what it did to `story`. */
+static struct plan *replan(const struct launch *launch, struct buf *story)
+{
+    struct plan *plan = plan_copy(launch->plan);
+    unsigned least = launch->config->min_nodes;
+
+    for (size_t host = 0; host < plan->host_count;) {
+        struct plan_host *on = &plan->hosts[host];
+        bool is_lost = pool_has_lost(launch->pool, on->host->name);
+        const struct host *spare = is_lost ? find_spare(launch, plan, on->ranks) : NULL;
+
+        if (spare) {
+            buf_printf(story, ", with %s in place of %s", spare->name, on->host->name);
+            on->host = spare;
+        } else if (is_lost && least && plan->host_count > least) {
+            buf_printf(story, ", without %s", on->host->name);
+            plan_remove_host(plan, host);
+            continue;
+        } else if (is_lost) {
+            buf_clear(story);
+            buf_printf(story, "cannot restart: no unused host can replace %s, and %s",
+                       on->host->name,
+                       least ? "--min-nodes allows no fewer" : "--min-nodes is not given");
+            plan_destroy(plan);
+            return NULL;
+        }
+        host++;
+    }
+    plan_renumber(plan, &(struct error){0});
+    return plan;
+}
+
+static bool has_lost_hosts(const struct launch *launch)
+{
+    for (size_t host = 0; host < launch->plan->host_count; host++)
+        if (pool_has_lost(launch->pool, launch->plan->hosts[host].host->name))
+            return true;
+    return false;
+}
+
+static bool may_go_on(const struct launch *launch)
+{
+    return launch->failure.text || pool_seconds_until_safe(launch->pool) <= 0;
+}
+
+/* Two attempts must never write one checkpoint. */
+static int await_old_ranks(struct launch *launch)
+{
+    double seconds = pool_seconds_until_safe(launch->pool);
+
+    if (seconds > 1)
+        console_say(launch->console, LEVEL_NOTICE,
+                    "waiting up to %.0f s, until the lost ranks are surely dead", seconds);
+    stall_stop(launch->stall);
+    while (!may_go_on(launch))
+        launch_await(launch, may_go_on, pool_seconds_until_safe(launch->pool));
+    return launch->failure.text ? -1 : 0;
+}
+
+/* A replacement that fails to come is the next `cause`, and uses up no restart. */
+static int restart(struct launch *launch, struct error *cause)
+{
+    for (;;) {
+        struct buf story = {0};
+        bool has_changed = has_lost_hosts(launch);
+        struct plan *plan = has_changed ? replan(launch, &story) : NULL;
+        char *text = buf_take_string(&story);
+
+        if (has_changed && !plan) {
+            error_store(&launch->failure, cause->status, xformat("%s\n%s", cause->text, text));
+            free(text);
+            return -1;
+        }
+        console_say(launch->console, LEVEL_NOTICE, "%s\nrestarting (%u of %u)%s", cause->text,
+                    launch->attempt, launch->config->restarts, text);
+        free(text);
+        if (!has_changed)
+            return await_old_ranks(launch);
+        survey_destroy(launch->survey);
+        launch->survey = NULL;
+        plan_destroy(launch->plan);
+        launch->plan = plan;
+        if (launch_gather(launch) < 0)
+            return -1;
+        if (!has_lost_hosts(launch))
+            break;
+        error_store(cause, STATUS_FAILURE, survey_report(launch->survey));
+    }
+    return launch_end_round(launch) < 0 || launch_bind(launch) < 0
+                   || launch_choose_network(launch) < 0
+               ? -1
+               : await_old_ranks(launch);
+}
+
+/* ---- Attempts ---- */
+
+static bool has_failed(const struct launch *launch)
+{
+    return launch->failure.text;
+}
+
+static bool deserves_restart(const struct launch *launch, const struct error *outcome)
+{
+    return outcome->text && launch->attempt < launch->config->restarts && !launch->is_final
+           && job_may_be_retried(launch->job)
+           && !launch->config->is_final_status[outcome->status & 0xff];
+}
+
+/* Returns whether to go on. `time_left` is what remains of --timeout. */
+static bool attempt(struct launch *launch, double *time_left)
+{
+    struct job_setup setup = launch_job_setup(launch);
+    struct error outcome = {0};
+
+    setup.time_left = *time_left;
+    launch->phase = "running";
+    run_job(launch, &setup, &outcome);
+    *time_left = job_time_left(launch->job);
+    if (launch->attempts)
+        json_array_append_new(launch->attempts,
+                              report_attempt(job_ledger(launch->job), launch->attempt, &outcome));
+
+    bool goes_on = deserves_restart(launch, &outcome);
+    double doubt = job_seconds_of_doubt(launch->job);
+    finish_job(launch);
+    if (goes_on) {
+        launch->phase = "restarting";
+        if (doubt > 0)
+            launch_await(launch, has_failed, doubt);
+        launch->attempt++;
+        goes_on = !launch->failure.text && restart(launch, &outcome) == 0;
+    } else if (outcome.text) {
+        error_store(&launch->failure, outcome.status, xstrdup(outcome.text));
+    }
+    error_clear(&outcome);
+    return goes_on;
+}
+
+void attempts_run(struct launch *launch)
+{
+    double time_left = launch->config->timeout;
+
+    while (welcome_hosts(launch) == 0 && attempt(launch, &time_left))
+        continue;
+    if (launch->config->epilog)
+        run_epilog(launch);
+}

@@ -1,0 +1,194 @@
+/* control.c - the socket at which a launch answers --status and --stacks */
+#include "head/control.h"
+
+#include "base/buf.h"
+#include "base/files.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define UNIX_SOCKET (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
+#define MAX_CALLERS 32
+
+struct control_caller {
+    TAILQ_ENTRY(control_caller) entry;
+    struct control *control;
+    int fd;
+    struct watch *watch;
+    char request; /* 0 before it has come, and once it is answered */
+    struct buf answer;
+};
+
+struct control {
+    struct loop *loop;
+    int fd;
+    struct watch *acceptor;
+    TAILQ_HEAD(, control_caller) callers;
+    size_t count;
+    void (*asked)(void *arg, enum control_request request);
+    void *arg;
+};
+
+static char *own_prefix(void)
+{
+    return xformat("pmlaunch.%u.", (unsigned)geteuid());
+}
+
+static socklen_t address_of(const char *name, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1, "%s", name);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1));
+}
+
+static bool is_same_user(int fd, pid_t *pid)
+{
+    struct ucred peer = {0};
+    bool is = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0
+              && peer.uid == geteuid();
+
+    *pid = peer.pid;
+    return is;
+}
+
+static void caller_destroy(struct control_caller *caller)
+{
+    TAILQ_REMOVE(&caller->control->callers, caller, entry);
+    caller->control->count--;
+    watch_destroy(caller->watch);
+    close(caller->fd);
+    buf_clear(&caller->answer);
+    free(caller);
+}
+
+static void writable(void *arg)
+{
+    struct control_caller *caller = arg;
+
+    if (buf_flush(&caller->answer, caller->fd) < 0 || !caller->answer.size)
+        caller_destroy(caller);
+}
+
+static void readable(void *arg)
+{
+    struct control_caller *caller = arg;
+    const struct control *control = caller->control;
+
+    watch_enable(caller->watch, false);
+    if (read(caller->fd, &caller->request, 1) == 1
+        && (caller->request == CONTROL_STATUS || caller->request == CONTROL_STACKS))
+        control->asked(control->arg, caller->request);
+    else
+        caller_destroy(caller);
+}
+
+static void accept_caller(void *arg)
+{
+    struct control *control = arg;
+    int fd = accept4(control->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
+        watch_enable(control->acceptor, false);
+    if (fd < 0 || !is_same_user(fd, &(pid_t){0})) {
+        fd_close(&fd);
+        return;
+    }
+    if (control->count == MAX_CALLERS)
+        caller_destroy(TAILQ_FIRST(&control->callers));
+
+    struct control_caller *caller = xcalloc(1, sizeof(*caller));
+    *caller = (struct control_caller){.control = control, .fd = fd};
+    caller->watch = watch_reader(control->loop, fd, readable, caller);
+    TAILQ_INSERT_TAIL(&control->callers, caller, entry);
+    control->count++;
+}
+
+void control_answer(struct control *control, enum control_request request, const char *text)
+{
+    struct control_caller *caller;
+
+    TAILQ_FOREACH (caller, &control->callers, entry) {
+        if (caller->request != (char)request)
+            continue;
+        caller->request = 0;
+        buf_append(&caller->answer, text, strlen(text));
+        watch_destroy(caller->watch);
+        caller->watch = watch_writer(control->loop, caller->fd, writable, caller);
+        watch_enable(caller->watch, true);
+    }
+}
+
+/* The random part keeps another user from taking the name first. */
+struct control *control_create(struct loop *loop,
+                               void (*asked)(void *arg, enum control_request request), void *arg)
+{
+    char *prefix = own_prefix();
+    char *unique = text_random(16);
+    char *name = xformat("%s%s", prefix, unique);
+    struct sockaddr_un address;
+    socklen_t size = address_of(name, &address);
+    int fd = socket(AF_UNIX, UNIX_SOCKET, 0);
+
+    free(name);
+    free(unique);
+    free(prefix);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, SOMAXCONN) < 0) {
+        fd_close(&fd);
+        return NULL;
+    }
+    struct control *control = xcalloc(1, sizeof(*control));
+    *control = (struct control){.loop = loop, .fd = fd, .asked = asked, .arg = arg};
+    TAILQ_INIT(&control->callers);
+    control->acceptor = watch_reader(loop, fd, accept_caller, control);
+    return control;
+}
+
+void control_destroy(struct control *control)
+{
+    if (!control)
+        return;
+    for (struct control_caller *each = TAILQ_FIRST(&control->callers), *next; each; each = next) {
+        next = TAILQ_NEXT(each, entry);
+        caller_destroy(each);
+    }
+    watch_destroy(control->acceptor);
+    close(control->fd);
+    free(control);
+}
+
+/* In the kernel's table, a listening socket has these flags, and an abstract name begins with @. */
+void control_list(struct strv *names)
+{
+    FILE *table = fopen("/proc/net/unix", "re");
+    char *prefix = own_prefix();
+    char *line = NULL;
+    size_t size = 0;
+
+    while (table && getline(&line, &size, table) > 0) {
+        char *name = strstr(line, " @");
+        if (name && strstr(line, " 00010000 ") && strncmp(name + 2, prefix, strlen(prefix)) == 0)
+            strv_add(names, text_trim(name + 2));
+    }
+    if (table)
+        fclose(table);
+    free(line);
+    free(prefix);
+}
+
+int control_connect(const char *name, pid_t *pid)
+{
+    struct sockaddr_un address;
+    socklen_t size = address_of(name, &address);
+    int fd = socket(AF_UNIX, UNIX_SOCKET, 0);
+
+    if (fd >= 0 && (connect(fd, (struct sockaddr *)&address, size) < 0 || !is_same_user(fd, pid)))
+        fd_close(&fd);
+    return fd;
+}

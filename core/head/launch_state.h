@@ -1,0 +1,63 @@
+/* launch_state.h - what launch.c, which brings up the hosts, shares with attempts.c, which uses
+ * them
+ *
+ * A function that fails returns -1, with the launch's failure set.
+ */
+#pragma once
+
+#include "head/caller.h"
+#include "head/choose.h"
+#include "head/control.h"
+#include "head/job.h"
+#include "head/launch.h"
+#include "head/signals.h"
+
+struct launch {
+    struct config *config;
+    struct caller_state caller;
+    struct choice choice;
+    struct loop *loop;
+    struct console *console;
+    struct signals *signals;
+    struct control *control;
+    struct stall *stall;
+    struct timer *deadline;
+    struct backend *backend;
+    bool was_queued;
+    const struct hosts *hosts; /* all that may be used */
+    struct plan *plan;
+    struct pool *pool;
+    struct survey *survey; /* of the plan's hosts */
+    struct checkup *checkup;
+
+    struct job *job; /* NULL between jobs */
+    uint32_t job_count;
+    unsigned attempt;
+    const char *phase;
+    uint64_t started_at;
+    json_t *attempts;      /* for the report, or NULL */
+    struct hosts welcomed; /* those that have had their prolog, and are owed their epilog */
+
+    struct error failure; /* the first, since the last restart */
+    bool is_final;        /* something outside the job has ended the launch */
+    bool insists, output_failed;
+};
+
+/* Make the plan's hosts the pool's, and wait for those that are new. Hosts that fail are set aside
+ * in the survey, until launch_end_round.
+ */
+int launch_gather(struct launch *launch);
+int launch_end_round(struct launch *launch);
+
+/* Bind the plan's ranks, and choose its network. These end their rounds. */
+int launch_bind(struct launch *launch);
+int launch_choose_network(struct launch *launch);
+
+/* The setup of the next job, for the program on the launch's plan. */
+struct job_setup launch_job_setup(struct launch *launch);
+
+/* Turn the loop until then, or for at most that long. Returns whether it is done. */
+bool launch_await(struct launch *launch, bool (*done)(const struct launch *), double seconds);
+
+/* In attempts.c: the prolog, the job as often as it takes, and the epilog. */
+void attempts_run(struct launch *launch);

@@ -1,0 +1,23 @@
+/* stacks.h - gather the hosts' stack traces, and fold those that are the same */
+#pragma once
+
+#include "base/loop.h"
+#include "head/ledger.h"
+
+#include <jansson.h>
+
+struct stacks;
+
+/* `done` is called from the loop once each host has answered or been excused, or time is up. */
+struct stacks *stacks_create(struct loop *loop, const struct ledger *ledger, loop_fn *done,
+                             void *arg);
+void stacks_destroy(struct stacks *stacks);
+
+/* With NULL for a host that will not answer. */
+void stacks_take(struct stacks *stacks, size_t host, const char *const *traces);
+
+/* A list of {who, ranks, frames}, the rarest first. */
+json_t *stacks_fold(const struct stacks *stacks);
+
+/* Adds indented lines for such a list, each after a newline. */
+void stacks_describe(const json_t *groups, struct buf *text);
