@@ -3,6 +3,8 @@ if not cmocka.found()
   subdir_done()
 endif
 
+subdir('fuzz')
+
 foreach name, library : {
   'bind': head_library,
   'cipher': head_library,
