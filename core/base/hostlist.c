@@ -5,12 +5,15 @@
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_DIGITS 18
 #define MAX_NAME 255
+#define MAX_QUOTED 200 /* bytes of a list in a message */
 
 struct range {
     unsigned long long low, high;
@@ -55,84 +58,110 @@ static int take_range(const char **cursor, struct range *range, struct error *er
     return 0;
 }
 
-/* Replace each stem by one name for each number between the brackets at the cursor. */
-static int multiply(struct strv *stems, const char **cursor, struct error *err)
+static size_t name_characters(const char *text)
 {
-    struct strv names = {0};
-    const char *open = *cursor;
+    size_t length = 0;
+
+    while (isalnum((unsigned char)text[length]) || (text[length] && strchr("-._", text[length])))
+        length++;
+    return length;
+}
+
+/* How many names there would be, which stops counting past the limit, and the longest. */
+struct extent {
+    uint64_t count;
+    size_t length;
+};
+
+static int measure_brackets(const char **cursor, struct extent *extent, struct error *err)
+{
     struct range range = {0};
-    int result = 0;
+    uint64_t numbers = 0;
+    int widest = 0;
 
-    for (size_t i = 0; i < stems->count && result == 0; i++) {
-        for (*cursor = open; result == 0 && **cursor != ']';) {
-            ++*cursor;
-            result = take_range(cursor, &range, err);
-            if (result == 0 && range.high - range.low >= MAX_HOSTS - names.count)
-                result = error_set(err, "it names more than %d hosts", MAX_HOSTS);
-            for (unsigned long long n = range.low; result == 0 && n <= range.high; n++)
-                strv_add_owned(&names, xformat("%s%0*llu", stems->items[i], range.width, n));
-        }
+    while (**cursor != ']') {
+        ++*cursor;
+        if (take_range(cursor, &range, err) < 0)
+            return -1;
+
+        int width = snprintf(NULL, 0, "%0*llu", range.width, range.high);
+        widest = MAX(widest, width);
+        numbers = MIN(numbers + range.high - range.low + 1, MAX_HOSTS + 1);
     }
-    strv_clear(stems);
-    *stems = names;
-    return result;
+    ++*cursor;
+    extent->count = MIN(extent->count * numbers, MAX_HOSTS + 1);
+    extent->length += (size_t)widest;
+    return 0;
 }
 
-static bool is_name_character(char c)
+/* Add the number of the element's names to `total`. */
+static int check_element(const char *cursor, const char *end, uint64_t *total, struct error *err)
 {
-    return isalnum((unsigned char)c) || c == '-' || c == '.' || c == '_';
-}
+    struct extent extent = {.count = 1};
 
-static int expand_element(const char *cursor, const char *end, struct strv *names,
-                          struct error *err)
-{
     if (cursor == end)
         return error_set(err, "a name is empty");
     if (*cursor == '-')
         return error_set(err, "a name cannot start with '-'");
-
-    strv_add(names, "");
     while (cursor < end) {
-        int length = 0;
-        while (length <= MAX_NAME && is_name_character(cursor[length]))
-            length++;
-        for (size_t i = 0; length && i < names->count; i++) {
-            char *longer = xformat("%s%.*s", names->items[i], length, cursor);
-            free(names->items[i]);
-            names->items[i] = longer;
-        }
-        if (length)
-            cursor += length;
-        else if (*cursor != '[')
+        size_t length = name_characters(cursor);
+
+        cursor += length;
+        extent.length += length;
+        if (!length && *cursor != '[')
             return error_set(err, "a name cannot contain '%c'", *cursor);
-        else if (multiply(names, &cursor, err) < 0)
+        if (!length && measure_brackets(&cursor, &extent, err) < 0)
             return -1;
-        else
-            cursor++;
-        if (names->count && strlen(names->items[0]) > MAX_NAME)
-            return error_set(err, "a name is longer than %d bytes", MAX_NAME);
     }
-    return 0;
+    if (extent.length > MAX_NAME)
+        return error_set(err, "a name is longer than %d bytes", MAX_NAME);
+    *total += extent.count;
+    return *total > MAX_HOSTS ? error_set(err, "it names more than %d hosts", MAX_HOSTS) : 0;
 }
 
+/* Add the names that are the first `length` bytes of `name`, and then the rest of an element that
+ * has been checked.
+ */
+/* NOLINTNEXTLINE(misc-no-recursion): each level adds to the name, so MAX_NAME bounds it */
+static void add_names(char *name, size_t length, const char *rest, struct strv *names)
+{
+    size_t plain = name_characters(rest);
+    struct range range = {0};
+
+    memcpy(name + length, rest, plain);
+    length += plain;
+    rest += plain;
+    if (*rest != '[') {
+        strv_add_owned(names, xstrndup(name, length));
+        return;
+    }
+    for (const char *after = strchr(rest, ']') + 1; *rest != ']';) {
+        rest++;
+        take_range(&rest, &range, &(struct error){0});
+        for (unsigned long long n = range.low; n <= range.high; n++) {
+            int width = snprintf(name + length, MAX_NAME + 1 - length, "%0*llu", range.width, n);
+            add_names(name, length + (size_t)width, after, names);
+        }
+    }
+}
+
+/* The whole list is checked before any name is made, so that a refusal costs nothing. */
 int hostlist_expand(const char *list, struct strv *names, struct error *err)
 {
-    for (const char *cursor = list;; cursor++) {
-        struct strv some = {0};
-        const char *end = cursor + hostlist_element_length(cursor);
-        int result = expand_element(cursor, end, &some, err);
+    uint64_t total = names->count;
+    char name[MAX_NAME + 1];
 
-        if (result == 0 && names->count + some.count > MAX_HOSTS)
-            result = error_set(err, "it names more than %d hosts", MAX_HOSTS);
-        if (result == 0)
-            strv_add_all(names, strv_array(&some));
-        strv_clear(&some);
-        if (result < 0)
-            return error_prefix(err, "bad host list '%s'", list);
-        if (!*end)
-            return 0;
-        cursor = end;
+    for (const char *cursor = list, *end = NULL; !end || *end; cursor = end + 1) {
+        end = cursor + hostlist_element_length(cursor);
+        if (check_element(cursor, end, &total, err) < 0)
+            return error_prefix(err, "bad host list '%.*s%s'", MAX_QUOTED, list,
+                                strlen(list) > MAX_QUOTED ? "..." : "");
     }
+    for (const char *cursor = list, *end = NULL; !end || *end; cursor = end + 1) {
+        end = cursor + hostlist_element_length(cursor);
+        add_names(name, 0, cursor, names);
+    }
+    return 0;
 }
 
 /* The length of the name without its final number. */

@@ -10,6 +10,10 @@ void fuzz_seeds(void)
     SEED("a08,a09,a10,a011,a,9,10");
     SEED("n[999999999999999998-999999999999999999],n1000000000000000000");
     SEED("n[1-999999999]");
+
+    char *grows_too_long = xformat("%0254d[9-10]", 0);
+    fuzz_seed(grows_too_long, strlen(grows_too_long));
+    free(grows_too_long);
 }
 
 void fuzz_one(const char *data, size_t size)

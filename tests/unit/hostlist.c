@@ -85,6 +85,31 @@ static void folding_is_undone_by_expanding(void **state)
     }
 }
 
+static void every_name_of_a_range_is_held_to_the_length_limit(void **state)
+{
+    char *longest = xformat("%0253d[9-10]", 0);
+    char *too_long = xformat("%0254d[9-10]", 0);
+    struct error err = {0};
+    char *names = expand(longest, &err);
+
+    assert_int_equal(strlen(names), 254 + 1 + 255);
+    assert_null(expand(too_long, &err));
+    assert_error(&err, "longer than 255 bytes");
+    free(names);
+    free(longest);
+    free(too_long);
+}
+
+static void a_refused_list_makes_no_name(void **state)
+{
+    struct strv names = {0};
+    struct error err = {0};
+
+    assert_int_equal(hostlist_expand("a[1-100000],b", &names, &err), -1);
+    assert_error(&err, "more than 100000 hosts");
+    assert_int_equal(names.count, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +117,8 @@ int main(void)
         cmocka_unit_test(malformed_lists_are_errors),
         cmocka_unit_test(huge_ranges_are_refused),
         cmocka_unit_test(folding_is_undone_by_expanding),
+        cmocka_unit_test(every_name_of_a_range_is_held_to_the_length_limit),
+        cmocka_unit_test(a_refused_list_makes_no_name),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
