@@ -2,6 +2,8 @@
 #include "plan/scheduler.h"
 
 #include "base/env.h"
+#include "base/hostlist.h"
+#include "base/text.h"
 #include "base/textfile.h"
 
 #include <stdlib.h>
@@ -25,13 +27,13 @@ static const struct source {
 
 static int add(struct hosts *hosts, const char *name, const char *slots, struct error *err)
 {
+    struct mention said = {0};
+
     if (!slots)
         return error_set(err, "%s has no count of slots", name);
-
-    char *element = xformat("%s:%s", name, slots);
-    int result = hosts_parse(hosts, element, err);
-    free(element);
-    return result;
+    if (text_to_number(slots, 1, MAX_RANKS, &said.slots, err) < 0)
+        return error_prefix(err, "bad slots for %s", name);
+    return hosts_parse_with(hosts, name, &said, err);
 }
 
 static int add_line(struct hosts *hosts, const char *line, enum layout layout, struct error *err)

@@ -15,6 +15,7 @@ harnesses = {
   'nic_filter': fuzz_head,
   'pmi1': fuzz_agent,
   'runpath': fuzz_agent,
+  'scheduler': fuzz_head,
   'settings': fuzz_head,
   'ssh_config': [fuzz_plugin, declare_dependency(sources: '../../plugins/backend/ssh/pattern.c')],
   'textfile': fuzz_head,
