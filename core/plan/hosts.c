@@ -13,6 +13,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#define MAX_USER_NAME 255
+
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(((const struct host *)a)->name, ((const struct host *)b)->name);
@@ -126,6 +128,8 @@ static int parse_element(struct hosts *hosts, char *text, struct mention said, s
         *at = '\0';
         said.user = text;
     }
+    if (said.user && strlen(said.user) > MAX_USER_NAME)
+        return error_set(err, "a user name is longer than %d bytes", MAX_USER_NAME);
     if (said.user && !is_user_name(said.user))
         return error_set(err, "'%s' is not a user name", said.user);
 

@@ -61,6 +61,14 @@ static void a_mistake_is_named_with_its_line(void **state)
         assert_error(&(struct error){.text = parse(cases[i][0])}, cases[i][1]);
 }
 
+static void a_user_name_has_a_limit(void **state)
+{
+    char *text = xformat("n[1-9] user=%0256d\n", 0);
+
+    assert_error(&(struct error){.text = parse(text)}, "f:1: a user name is longer than 255");
+    free(text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -68,6 +76,7 @@ int main(void)
         cmocka_unit_test(a_line_holds_a_user_and_a_port_for_all_its_hosts),
         cmocka_unit_test(an_ipv6_address_needs_brackets_only_before_slots),
         cmocka_unit_test(a_mistake_is_named_with_its_line),
+        cmocka_unit_test(a_user_name_has_a_limit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
