@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define MAX_USER_NAME 255
+#define MAX_EXPANDED 1000000
 
 static int compare_names(const void *a, const void *b)
 {
@@ -134,6 +135,13 @@ static int parse_element(struct hosts *hosts, char *text, struct mention said, s
         return error_set(err, "'%s' is not a user name", said.user);
 
     int result = expand(at ? at + 1 : text, &names, &said, err);
+    if (result == 0 && names.count > 1)
+        hosts->expanded += names.count;
+    if (hosts->expanded > MAX_EXPANDED)
+        result = error_set(err,
+                           "the ranges make more than %d names, counting repeats; "
+                           "state slots instead of repeating hosts",
+                           MAX_EXPANDED);
     for (size_t i = 0; result == 0 && i < names.count; i++)
         result = note(hosts, names.items[i], &said, err);
     strv_clear(&names);

@@ -20,6 +20,7 @@ struct hosts {
     struct host **items;
     size_t count;
     void *by_name;
+    size_t expanded;  /* names that came from ranges, with repeats */
     bool has_repeats; /* as in a PBS file, where each line is a slot */
 };
 
