@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define BLANKS " \t"
+#define MAX_ASSIGNMENTS 10000 /* each is compared with all before it */
 
 static int refuse_expansion(const char *at, struct error *err)
 {
@@ -91,12 +92,16 @@ static int line_number(const char *text, const char *at)
 
 int envfile_parse(const char *text, const char *path, struct strv *env, struct error *err)
 {
+    unsigned count = 0;
+
     for (const char *cursor = text; *cursor; cursor += strcspn(cursor, "\n") + 1) {
         const char *start = cursor += strspn(cursor, BLANKS);
         struct buf entry = {0};
 
         if (*cursor == '\n' || *cursor == '#')
             continue;
+        if (++count > MAX_ASSIGNMENTS)
+            return error_set(err, "%s has more than %d assignments", path, MAX_ASSIGNMENTS);
         int result = take_assignment(&cursor, &entry, err);
         char *assignment = buf_take_string(&entry);
         if (result == 0)
