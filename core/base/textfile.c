@@ -77,10 +77,12 @@ char *textfile_read(const char *path, struct error *err)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     char *text = NULL;
 
-    if (fd < 0 || buf_read_all(&bytes, fd, MAX_TEXT_FILE_SIZE) < 0)
-        (void)error_set(err, "cannot read %s: %s", path, strerror(errno));
-    else
+    if (fd >= 0 && buf_read_all(&bytes, fd, MAX_TEXT_FILE_SIZE) == 0)
         text = textfile_decode(&bytes, path, err);
+    else if (errno == EFBIG)
+        (void)error_set(err, "%s is longer than %zu MiB", path, MAX_TEXT_FILE_SIZE >> 20);
+    else
+        (void)error_set(err, "cannot read %s: %s", path, strerror(errno));
     if (fd >= 0)
         close(fd);
     buf_clear(&bytes);
