@@ -132,7 +132,7 @@ static char *value_of(const char *text, size_t length)
 static char *next_line(char *buffer, int size, void *arg)
 {
     struct file_reader *reader = arg;
-    const char *line = reader->rest + strspn(reader->rest, " \t");
+    const char *line = reader->rest + strspn(reader->rest, " \t\v\f");
     size_t whole = strcspn(line, "\n");
     size_t length = length_before_comment(line, whole);
     size_t name = strcspn(line, "=:");

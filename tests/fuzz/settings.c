@@ -10,6 +10,8 @@ void fuzz_seeds(void)
     SEED("# ours\nnic = eth0 ; why\n\n[ssh]\n  client: libssh\n");
     SEED("[ exec ]\r\ncommand = \"ssh #1 {host}\" # c\r\nempty =\r\n");
     SEED("a.b-c='x' y\n[s] ; c\nk\xc2\xa0=\xc2\xa0v");
+    SEED("a = 1\n\fno value\n");
+    SEED("a = 1\n\v[section]\n");
 }
 
 static struct settings *load(const char *path)
