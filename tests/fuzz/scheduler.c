@@ -11,6 +11,7 @@ void fuzz_seeds(void)
     SEED("fd00::1\n");
     SEED("a,b 2");
     SEED("a 2,b");
+    SEED("a @b");
 }
 
 /* `text` is the list, if it is one. */
