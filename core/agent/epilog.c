@@ -51,13 +51,14 @@ static void run(const struct job_share *share, const char *shell)
     environment_finish(&env, share);
     env_putf(&env, EXIT_STATUS_VARIABLE "=%d", STATUS_FAILURE);
 
-    pid_t pid = spawn_process(
-        &(struct spawn){.path = shell,
-                        .argv = (const char *[]){shell, "-c", "--", share->epilog, NULL},
-                        .env = strv_array(&env),
-                        .directory = access(share->directory, X_OK) == 0 ? share->directory : "/",
-                        .stdio = {nothing, nothing, nothing},
-                        .umask = &mask});
+    pid_t pid = spawn_process(&(struct spawn){
+        .path = shell,
+        .argv = (const char *[]){shell, "-c", "--", share->epilog, NULL},
+        .env = strv_array(&env),
+        .directory = access(share->directory, X_OK) == 0 ? share->directory : "/",
+        .stdio = {nothing, nothing, nothing},
+        .ignored = 1U << SIGUSR1 | 1U << SIGUSR2, /* srun passes one on when the head dies */
+        .umask = &mask});
     if (pid > 0)
         await(pid);
     fd_close(&nothing);

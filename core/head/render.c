@@ -52,7 +52,7 @@ json_t *render_texts(const struct strv *texts)
 
 char *render_json(json_t *root)
 {
-    char *bare = xchecked(json_dumps(xchecked(root), JSON_COMPACT | JSON_REAL_PRECISION(9)));
+    char *bare = xchecked(json_dumps(xchecked(root), JSON_COMPACT | JSON_REAL_PRECISION(16)));
     char *text = xformat("%s\n", bare);
 
     free(bare);

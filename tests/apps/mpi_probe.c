@@ -3,6 +3,7 @@
  *   mpi_probe                  one line a rank: its world, its host's share of it, and a sum
  *   mpi_probe abort RANK CODE  that rank calls MPI_Abort while the others wait for it
  *   mpi_probe exit RANK CODE   that rank exits without MPI_Finalize, likewise
+ *   mpi_probe hang RANK 0      each says "up"; that rank then pauses, likewise
  */
 #define _GNU_SOURCE
 #include <mpi.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Whether a segment of the MPI's shared-memory transport is mapped. */
 static int maps_shared_memory(void)
@@ -52,6 +54,13 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (argc == 4 && strcmp(argv[1], "hang") == 0) {
+        puts("up");
+        fflush(stdout);
+        if (rank == strtol(argv[2], NULL, 10))
+            pause();
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
     if (argc == 4 && rank == strtol(argv[2], NULL, 10)) {
         int code = (int)strtol(argv[3], NULL, 10);
         if (strcmp(argv[1], "abort") == 0)

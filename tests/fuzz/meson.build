@@ -7,6 +7,7 @@ fuzz_plugin = [plugin_common, declare_dependency(include_directories: '../../plu
 harnesses = {
   'allocation': [fuzz_plugin, declare_dependency(sources: '../../plugins/backend/slurm/allocation.c')],
   'envfile': fuzz_head,
+  'frames': fuzz_agent,
   'hostfile': fuzz_head,
   'hostlist': fuzz_head,
   'hosts': fuzz_head,

@@ -14,21 +14,20 @@ pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
     BUILD,
+    IN_CLUSTER,
     MARK,
     PEERS,
     SOURCE,
     Allocation,
     Dvm,
     Launcher,
+    memory_folders,
     output_of,
     programs_folder,
     slurm_jobs,
     wait_for,
 )
 from sites import Site, watched_exports  # noqa: E402
-
-IN_CLUSTER = "LAB_NODES" in os.environ
-
 
 REMOTE_BACKENDS = {
     "libssh": ["--set", "ssh.client=libssh"],
@@ -67,14 +66,6 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"in CI a skip is a failure: {report.longrepr}"
-
-
-def memory_folders():
-    """Ours under /dev/shm, on every host. Only in the cluster are they surely this test's."""
-    inits = [path.read_text().strip() for path in Path("/run/lab/up").glob("*")]
-    roots = ["/", *(f"/proc/{pid}/root" for pid in inits)] if IN_CLUSTER else []
-    roots = [root for root in roots if os.access(root, os.X_OK)]
-    return {path for root in roots for path in Path(root).glob("dev/shm/pmlaunch-*")}
 
 
 def clean_environment(folder):

@@ -1,6 +1,7 @@
 """Drive the real pmlaunch, and watch what it starts."""
 
 import contextlib
+import fcntl
 import functools
 import json
 import os
@@ -22,12 +23,39 @@ PEERS = os.environ.get("PMLAUNCH_TEST_PEERS")
 PMLAUNCH = BUILD / "pmlaunch"
 PMIX_PROBE = BUILD / "tests/pmix_probe"
 PATIENCE = 60
+IN_CLUSTER = "LAB_NODES" in os.environ
+FOUR = ("--nodes", "2", "--ppn", "2")
 
 # Every process of a test inherits this variable, which is how we find them.
 MARK = "TEST_OF_PMLAUNCH"
 
 # A rank that says it is up, and then waits to be stopped.
 IDLE = ("sh", "-c", "echo up; exec sleep 600")
+
+
+# Leaves a daemon, in a session of its own, that ignores TERM and holds the file "lock".
+DAEMON = """
+setsid sh -c 'trap "" TERM; exec flock -s lock sh -c "touch held.$PMLAUNCH_RANK; sleep 600"' &
+until test -e held.$PMLAUNCH_RANK; do sleep 0.01; done
+echo up
+"""
+
+
+def is_unlocked(path):
+    with open(path) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
+
+
+def memory_folders():
+    """Ours under /dev/shm, on every host. Only in the cluster are they surely this test's."""
+    inits = [path.read_text().strip() for path in Path("/run/lab/up").glob("*")]
+    roots = ["/", *(f"/proc/{pid}/root" for pid in inits)] if IN_CLUSTER else []
+    roots = [root for root in roots if os.access(root, os.X_OK)]
+    return {path for root in roots for path in Path(root).glob("dev/shm/pmlaunch-*")}
 
 
 @functools.cache
@@ -225,8 +253,20 @@ class Launcher:
 
         return wait_for(find, "the rank")[0]
 
+    def rank_process(self, number):
+        """The rank itself, and none of its descendants."""
+
+        def find():
+            for process in self.processes():
+                with contextlib.suppress(OSError):
+                    is_child = process.parent.name == "pmlaunch-agent"
+                    if is_child and process.env.get("PMLAUNCH_RANK") == str(number):
+                        return process
+
+        return wait_for(find, "the rank")
+
     def agent_of(self, rank):
-        return self.rank(rank).parent
+        return self.rank_process(rank).parent
 
 
 class Allocation:

@@ -1,14 +1,11 @@
 """On every backend: exit statuses, signals, and what is left afterwards."""
 
-import fcntl
 import os
 import pty
 import signal
 
 import pytest
-from harness import IDLE, PMIX_PROBE, python, sh, wait_for
-
-FOUR = ("--nodes", "2", "--ppn", "2")
+from harness import DAEMON, FOUR, IDLE, PMIX_PROBE, is_unlocked, python, sh, wait_for
 
 # Says which signals it gets, and ends on none of them.
 DEAF = """
@@ -20,25 +17,9 @@ while True:
     print(signal.Signals(signal.sigwait(numbers)).name, flush=True)
 """
 
-# Leaves a daemon, in a session of its own, that ignores TERM and holds the file "lock".
-DAEMON = """
-setsid sh -c 'trap "" TERM; exec flock -s lock sh -c "touch held.$PMLAUNCH_RANK; sleep 600"' &
-until test -e held.$PMLAUNCH_RANK; do sleep 0.01; done
-echo up
-"""
-
 
 def only_rank(rank, code):
     return sh(f"test $PMLAUNCH_RANK = {rank} || exec sleep 600; {code}")
-
-
-def is_unlocked(path):
-    with open(path) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-    return True
 
 
 def start_four(cluster, *args, **options):
@@ -167,7 +148,7 @@ def test_time_spent_suspended_does_not_count(cluster):
     assert job.read_line() == "up"
     job.send_signal(signal.SIGTSTP)
     # The clock that we wait for: a job with the same timeout, started later.
-    cluster.run("-np", "1", "--timeout", "3", "sleep", "600").failed(124)
+    cluster.run("-np", "1", "-q", "--timeout", "3", "sleep", "600").failed(124)
     job.send_signal(signal.SIGCONT)
     job.finish(b"line\n").ok()
 

@@ -106,7 +106,7 @@ def test_untagged_last_lines_without_a_newline_do_not_mix(cluster):
 def test_the_streams_stay_apart_and_our_words_go_to_stderr(cluster):
     result = cluster.run("-v", "-np", "1", *sh("echo out; printf err >&2; exit 1"))
     assert result.stdout == b"out\n"
-    assert [line for line in result.stderr.splitlines() if line not in result.messages] == ["err"]
+    assert [line for line in result.stderr.splitlines() if "pmlaunch: " not in line] == ["err"]
 
 
 def test_one_untagged_rank_is_byte_exact(cluster):

@@ -45,6 +45,6 @@ def test_every_option_that_is_not_about_one_launch_has_a_setting(pm):
     of_one_launch = {"-np", "--ppn", "--nodes", "-H", "--hostfile", "--hosts-from", "--backend-arg"}
     of_one_launch |= {"--cpus-per-rank", "-x", "--env-file", "--wdir", "--shell", "--set"}
     of_one_launch |= {"--dry-run", "--check", "--list-plugins", "--show-settings", "--json"}
-    of_one_launch |= {"-v", "-q", "--help", "--version"}
+    of_one_launch |= {"--report-file", "--status", "--stacks", "-v", "-q", "--help", "--version"}
     names = set(re.findall(r"^  (-[\w-]+)", pm.run("--help").ok().stdout.decode(), re.MULTILINE))
     assert names - quoted_in_manual("settings.md") <= of_one_launch

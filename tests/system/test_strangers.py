@@ -134,9 +134,12 @@ def test_strangers_at_the_port_of_the_network_test(pm, logins):
         f'{pm.program}-agent "$@"\n',
     )
     job = pm.start("--set", f"agent.path={hold}", "-H", "n1,n2", PMIX_PROBE)
-    (agent,) = wait_for(
-        lambda: [p for p in pm.processes("pmlaunch-agent") if listening_ports(p)], "the port"
-    )
+
+    def listener():
+        with contextlib.suppress(OSError):  # some come and go
+            return [p for p in pm.processes("pmlaunch-agent") if listening_ports(p)]
+
+    (agent,) = wait_for(listener, "the port")
     (port,) = listening_ports(agent)
     with pestered(agent, [port]):
         (pm.folder / "start").touch()

@@ -69,6 +69,8 @@ static bool on_line(void *arg, int fd, const char *line)
                   line + strlen(PENDING), salloc->obstacle ? "; " : "",
                   salloc->obstacle ? salloc->obstacle : "");
         core->waiting(core, line, true);
+        free(salloc->pending_job);
+        salloc->pending_job = must(strdup(line + strlen(PENDING)));
         return true;
     }
     if (strstr(line, "Waiting for resource configuration")) { /* nodes are booting */
@@ -88,6 +90,12 @@ static void on_exited(void *arg, int wait_status, const char *summary)
     salloc->command = NULL;
     if (!salloc->is_granted && !salloc->is_released)
         salloc->core->fail(salloc->core, "cannot get an allocation: %s", summary);
+    /* It announces the job a moment before it is ready to cancel that on a signal. */
+    if (!salloc->is_granted && salloc->pending_job)
+        salloc->core->run(salloc->core, &(struct pmlaunch_run){
+                                            .size = sizeof(struct pmlaunch_run),
+                                            .argv = (const char *[]){"scancel", "--quiet",
+                                                                     salloc->pending_job, NULL}});
 }
 
 static unsigned divide_up(unsigned total, unsigned parts)
@@ -207,4 +215,5 @@ void salloc_clear(struct salloc *salloc)
 {
     words_clear(&salloc->variables);
     free(salloc->obstacle);
+    free(salloc->pending_job);
 }

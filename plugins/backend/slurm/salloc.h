@@ -15,6 +15,7 @@ struct salloc {
     struct pmlaunch_command *command;
     bool is_granted, is_released;
     struct words variables; /* of the job */
+    char *pending_job;      /* its id, if it had to queue */
     char *obstacle;         /* why Slurm cannot grant it now */
 };
 
