@@ -1,5 +1,6 @@
 """The heartbeat: a host that is cut off is lost, and one that is merely held up is not."""
 
+import json
 import signal
 import subprocess
 
@@ -146,11 +147,11 @@ def test_a_stalled_file_system_is_no_loss(touchy):
 def test_scontrol_suspend_is_no_loss(pm, allocate, head):
     options = ("--host-timeout", "1.5", *FOUR, *UNTIL_GO)
     if head == "outside":
-        number = allocate("-N2", "-n4").env["SLURM_JOB_ID"]
+        number = allocate("-N2", "--ntasks-per-node=2").env["SLURM_JOB_ID"]
         job = pm.start(*options)
     else:
         batch = script(pm.folder / "job.sh", '#!/bin/sh\nexec "$@"\n')
-        sbatch = ["sbatch", "--parsable", "-N2", "-n4", "--output=out", batch]
+        sbatch = ["sbatch", "--parsable", "-N2", "--ntasks-per-node=2", "--output=out", batch]
         number = pm.run("--report-file", "report", *options, before=sbatch).ok().lines[0]
     wait_for(lambda: len([p for p in pm.processes("sh") if "PMLAUNCH_RANK" in p.env]) >= 4, "ranks")
     output_of("scontrol", "suspend", number)
@@ -162,7 +163,7 @@ def test_scontrol_suspend_is_no_loss(pm, allocate, head):
     else:
         (pm.folder / "go").touch()
         wait_for((pm.folder / "report").exists, "the report")
-        assert '"message": null' in (pm.folder / "report").read_text()
+        assert json.loads((pm.folder / "report").read_text())["status"] == 0
         assert (pm.folder / "out").read_text() == "up\n" * 4
 
 
