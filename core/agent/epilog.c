@@ -14,9 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Nobody is left to interrupt it. */
-#define MAX_SECONDS 300
-
 void epilog_note(int fd, const struct message *prepare)
 {
     struct buf encoded = {0};
@@ -30,7 +27,7 @@ void epilog_note(int fd, const struct message *prepare)
 
 static void await(pid_t pid)
 {
-    double deadline = loop_now() + MAX_SECONDS;
+    double deadline = loop_now() + UNATTENDED_EPILOG_SECONDS;
     sigset_t child;
 
     sigemptyset(&child);
@@ -51,14 +48,14 @@ static void run(const struct job_share *share, const char *shell)
     environment_finish(&env, share);
     env_putf(&env, EXIT_STATUS_VARIABLE "=%d", STATUS_FAILURE);
 
-    pid_t pid = spawn_process(&(struct spawn){
-        .path = shell,
-        .argv = (const char *[]){shell, "-c", "--", share->epilog, NULL},
-        .env = strv_array(&env),
-        .directory = access(share->directory, X_OK) == 0 ? share->directory : "/",
-        .stdio = {nothing, nothing, nothing},
-        .ignored = 1U << SIGUSR1 | 1U << SIGUSR2, /* srun passes one on when the head dies */
-        .umask = &mask});
+    pid_t pid = spawn_process(
+        &(struct spawn){.path = shell,
+                        .argv = (const char *[]){shell, "-c", "--", share->epilog, NULL},
+                        .env = strv_array(&env),
+                        .directory = access(share->directory, X_OK) == 0 ? share->directory : "/",
+                        .stdio = {nothing, nothing, nothing},
+                        .ignored = EPILOG_IGNORES,
+                        .umask = &mask});
     if (pid > 0)
         await(pid);
     fd_close(&nothing);

@@ -130,8 +130,6 @@ static int prepare(struct agent_job *job, struct error *err)
 
 static void run(struct agent_job *job)
 {
-    if (job->context.share->role == ROLE_EPILOG)
-        epilog_note(job->home->vitals->epilog_fd, NULL);
     job->state = RUNNING;
     job->is_starting = true;
     ask_for_step(job);
@@ -153,6 +151,8 @@ static void rank_settled(void *arg, uint32_t local, bool unfinalized)
 {
     struct agent_job *job = arg;
 
+    if (job->context.share->role == ROLE_EPILOG)
+        epilog_note(job->home->vitals->epilog_fd, NULL);
     ranks_report_exit(job->ranks, local, unfinalized);
     ask_for_step(job);
 }
@@ -380,6 +380,8 @@ void agent_job_signalled(struct agent_job *job, int number)
 void agent_job_link_closed(struct agent_job *job)
 {
     capture_unthrottle(job->capture);
-    if (job->state < STOPPING)
+    if (job->state < STOPPING && job->context.share->role == ROLE_EPILOG)
+        stop(job, 0, 0, UNATTENDED_EPILOG_SECONDS * 1000);
+    else if (job->state < STOPPING)
         stop(job, SIGTERM, 0, job->context.share->grace_ms);
 }

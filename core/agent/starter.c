@@ -2,6 +2,7 @@
 #include "agent/starter.h"
 
 #include "agent/cpus.h"
+#include "agent/epilog.h"
 #include "agent/program.h"
 #include "base/env.h"
 #include "base/files.h"
@@ -115,7 +116,7 @@ static pid_t execute(struct starter *starter, uint32_t local, struct spawn spawn
     spawn.argv = strv_array(&starter->argv);
     spawn.env = env;
     spawn.directory = share->directory;
-    spawn.ignored = share->ignored_signals;
+    spawn.ignored = share->role == ROLE_EPILOG ? EPILOG_IGNORES : share->ignored_signals;
     spawn.orphan_signal = SIGKILL; /* in case the keeper is killed with us */
     spawn.traceable = true;
     spawn.cpus = cpus;

@@ -97,6 +97,7 @@ static void run_epilog(struct launch *launch)
     struct plan *plan = plan_script(launch, true);
     struct error outcome = {0};
 
+    launch->is_in_epilog = true;
     if (plan->host_count && !launch->insists)
         run_script(launch, plan, ROLE_EPILOG, launch->config->epilog, &outcome);
     if (outcome.text && launch->failure.text)

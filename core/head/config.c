@@ -12,13 +12,14 @@
 #define MAX_GRACE_SECONDS (30 * 24 * 3600.0)
 
 const char *const config_keys[] = {
-    "activate",    "agent.cache",  "agent.path",    "agent.send",    "backend",
-    "bind_to",     "env.defaults", "env.drop",      "env.none",      "env.pass",
-    "exclude",     "grace",        "nic",           "oversubscribe", "plugin.path",
-    "port_range",  "shell",        "ssh.port",      "start_timeout", "stdin",
-    "tag_output",  "timeout",      "epilog",        "host_timeout",  "keep_daemons",
-    "keep_going",  "min_nodes",    "no_restart_on", "prolog",        "restarts",
-    "wireup.pmix", NULL,
+    "activate",    "agent.cache",  "agent.path",    "agent.send",
+    "backend",     "bind_to",      "env.defaults",  "env.drop",
+    "env.none",    "env.pass",     "epilog",        "exclude",
+    "grace",       "host_timeout", "keep_daemons",  "keep_going",
+    "min_nodes",   "nic",          "no_restart_on", "oversubscribe",
+    "plugin.path", "port_range",   "prolog",        "restarts",
+    "shell",       "ssh.port",     "start_timeout", "stdin",
+    "tag_output",  "timeout",      "wireup.pmix",   NULL,
 };
 
 void config_init(struct config *config)

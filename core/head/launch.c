@@ -6,13 +6,10 @@
 #include "head/launch.h"
 
 #include "base/env.h"
-#include "base/hostlist.h"
 #include "base/spawn.h"
+#include "head/account.h"
 #include "head/fitting.h"
-#include "head/laggards.h"
-#include "head/launch_state.h"
 #include "head/network.h"
-#include "head/render.h"
 #include "head/report.h"
 #include "head/roster.h"
 #include "head/verdict.h"
@@ -40,13 +37,14 @@ static void wake(void *arg)
     loop_quit(launch->loop);
 }
 
-/* Returns whether it is the first. A job that is under way adds to the words, and keeps them. */
+/* Returns whether it is the first. A job that is under way adds to the words, and keeps them.
+ * Only a second signal cuts the epilog short.
+ */
 static bool record_failure(struct launch *launch, const struct error *failure, int number)
 {
     launch->is_final = true;
-    launch->insists |= number == SIGKILL;
     wake(launch);
-    if (launch->job && !job_is_over(launch->job))
+    if (launch->job && !job_is_over(launch->job) && (!launch->is_in_epilog || launch->insists))
         return job_stop(launch->job, failure, number);
     if (launch->failure.text)
         return false;
@@ -69,6 +67,8 @@ static void on_interrupt(void *arg, const struct error *reason, int number)
         number == SIGTERM ? launch->config->grace.after_term : launch->config->grace.usual;
 
     console_limit_patience(launch->console, has_ranks ? grace : 0);
+    launch->insists |= number == SIGKILL || (launch->is_in_epilog && launch->was_interrupted);
+    launch->was_interrupted = true;
     record_failure(launch, reason, number);
 }
 
@@ -170,90 +170,6 @@ static void on_lost(void *arg, size_t host, const struct loss *loss)
     free(report);
 }
 
-static char *describe_preparing(const struct launch *launch)
-{
-    const struct plan *plan = job_ledger(launch->job)->plan;
-    struct strv names = {0};
-
-    for (size_t host = 0; host < plan->host_count; host++)
-        if (job_awaits(launch->job, host))
-            strv_add(&names, plan->hosts[host].host->name);
-
-    char *hosts = hostlist_fold(&names);
-    char *text = xformat("%s on %s",
-                         launch->config->activate ? "--activate to finish"
-                                                  : "the program and directory to be found",
-                         hosts);
-    free(hosts);
-    strv_clear(&names);
-    return text;
-}
-
-static char *describe_awaited(void *arg)
-{
-    struct launch *launch = arg;
-
-    if (!launch->backend)
-        return xstrdup("--hosts-from to finish");
-    if (launch->job)
-        return describe_preparing(launch);
-
-    const char *reason = backend_news(launch->backend)->waiting_for;
-    char *what = launch->survey ? survey_describe_awaited(launch->survey)
-                                : xstrdup("hosts from the backend");
-    char *text = xformat("%s%s%s", what, reason ? ": " : "", reason ? reason : "");
-    free(what);
-    return text;
-}
-
-/* ---- Questions from another terminal ---- */
-
-static json_t *describe_launch(const struct launch *launch)
-{
-    return json_pack("{so so so so}", "backend", render_text(launch->choice.table.name), "command",
-                     render_texts(&launch->config->argv), "directory",
-                     render_text(launch->caller.directory), "started",
-                     report_time(launch->started_at));
-}
-
-static void answer(struct launch *launch, enum control_request request, json_t *stacks)
-{
-    const struct ledger *ledger = launch->job ? job_ledger(launch->job) : NULL;
-    bool is_starting = launch->job ? job_is_starting(launch->job) : !launch->job_count;
-    char *awaited = is_starting ? describe_awaited(launch) : NULL;
-    char *waiting = awaited  ? xformat("waiting for %s", awaited)
-                    : ledger ? laggards_describe(ledger)
-                             : NULL;
-    json_t *job = describe_launch(launch);
-    json_t *more = json_pack("{ss si so so so}", "phase", is_starting ? "starting" : launch->phase,
-                             "attempt", (int)launch->attempt, "waiting", render_text(waiting),
-                             "ranks", ledger ? report_states(ledger) : json_array(), "stacks",
-                             stacks ? json_incref(stacks) : json_array());
-
-    json_object_update(job, more);
-
-    char *text = render_json(job);
-    control_answer(launch->control, request, text);
-    json_decref(more);
-    free(text);
-    free(waiting);
-    free(awaited);
-}
-
-static void on_traced(void *arg, json_t *stacks)
-{
-    if (((struct launch *)arg)->control)
-        answer(arg, CONTROL_STACKS, stacks);
-}
-
-static void on_asked(void *arg, enum control_request request)
-{
-    struct launch *launch = arg;
-
-    if (request != CONTROL_STACKS || !launch->job || !job_trace(launch->job))
-        answer(launch, request, NULL);
-}
-
 /* ---- Phases. One that fails returns -1, with the launch's failure set. ---- */
 
 static int run_hosts_command(struct launch *launch)
@@ -274,7 +190,7 @@ static int run_hosts_command(struct launch *launch)
 static int begin(struct launch *launch)
 {
     static const struct signals_handler signal_handler = {on_interrupt, on_forward};
-    static const struct stall_handler stall_handler = {describe_awaited, fail};
+    static const struct stall_handler stall_handler = {account_of_wait, fail};
     const struct config *config = launch->config;
 
     spawn_raise_fd_limit();
@@ -284,8 +200,8 @@ static int begin(struct launch *launch)
         stall_create(launch->loop, launch->console, config->start_timeout, &stall_handler, launch);
     launch->deadline = timer_new(launch->loop, wake, launch);
     if (!config->dry_run && !config->check)
-        launch->control = control_create(launch->loop, on_asked, launch);
-    if ((launch->attempts && report_check_path(config->report_file, &launch->failure) < 0)) {
+        launch->control = control_create(launch->loop, account_when_asked, launch);
+    if (launch->attempts && report_check_path(config->report_file, &launch->failure) < 0) {
         json_decref(launch->attempts);
         launch->attempts = NULL;
         return -1;
@@ -470,7 +386,7 @@ struct job_setup launch_job_setup(struct launch *launch)
         .timeout = config->timeout,
         .grace = config->grace,
         .changed = on_job_changed,
-        .traced = on_traced,
+        .traced = account_with_stacks,
         .arg = launch,
     };
 }
@@ -570,28 +486,11 @@ static void drain_console(struct launch *launch)
         loop_run(launch->loop);
 }
 
-static void write_report(struct launch *launch)
-{
-    json_t *report =
-        json_pack("{si si so so sO}", "format", REPORT_FORMAT, "status", launch->failure.status,
-                  "message", render_text(launch->failure.text), "ended",
-                  report_time(loop_wall_clock()), "attempts", launch->attempts);
-    json_t *more = describe_launch(launch);
-    struct error err = {0};
-
-    json_object_update(report, more);
-    json_decref(more);
-    if (report_write(launch->config->report_file, report, &err) < 0) {
-        console_say(launch->console, LEVEL_ERROR, "%s", err.text);
-        record_failure(launch, &err, SIGTERM);
-    }
-    error_clear(&err);
-}
-
 /* Output can still be lost while it drains, and that must not pass for success. */
 static int end(struct launch *launch)
 {
     bool reported = launch->failure.text;
+    struct error unwritten = {0};
 
     control_destroy(launch->control);
     launch->control = NULL;
@@ -604,8 +503,10 @@ static int end(struct launch *launch)
     on_console_progress(launch);
     if (!reported && launch->failure.text)
         console_say(launch->console, LEVEL_ERROR, "%s", launch->failure.text);
-    if (launch->attempts)
-        write_report(launch);
+    if (launch->attempts && account_write_report(launch, &unwritten) < 0) {
+        console_say(launch->console, LEVEL_ERROR, "%s", unwritten.text);
+        fail(launch, &unwritten);
+    }
     drain_console(launch);
     return launch->failure.status;
 }

@@ -40,7 +40,7 @@ struct launch {
 
     struct error failure; /* the first, since the last restart */
     bool is_final;        /* something outside the job has ended the launch */
-    bool insists, output_failed;
+    bool is_in_epilog, was_interrupted, insists, output_failed;
 };
 
 /* Make the plan's hosts the pool's, and wait for those that are new. Hosts that fail are set aside

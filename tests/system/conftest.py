@@ -36,15 +36,27 @@ REMOTE_BACKENDS = {
 }
 
 
+FAILURE_TESTS = (
+    "test_faults",
+    "test_first_cause",
+    "test_hangs",
+    "test_lost_hosts",
+    "test_recovery",
+)
+
+
 def pytest_addoption(parser):
-    parser.addoption("--part", help="only the tests of this backend, of 'sites', or the 'rest'")
+    parser.addoption(
+        "--part", help="only the tests of this backend, 'sites', 'failures' or the 'rest'"
+    )
 
 
 def is_wanted(item, part):
     backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
     has_site = "make_site" in item.fixturenames
+    other = "failures" if item.path.stem in FAILURE_TESTS else "sites" if has_site else "rest"
     return (
-        part in (None, backend or ("sites" if has_site else "rest"))
+        part in (None, backend or other)
         and (PEERS or not item.get_closest_marker("peers"))
         and not (IN_CLUSTER and os.geteuid() and (has_site or item.get_closest_marker("root")))
     )

@@ -34,7 +34,7 @@ FAULTS = {
     "SIGTERM": (143, "interrupted by SIGTERM"),
     "SIGHUP": (129, "interrupted by SIGHUP"),
     "SIGKILL": (-9, None),
-    "agent killed": (125, "the agent on "),
+    "agent killed": (125, "the agent "),
     "agent frozen": (125, "n"),
     "cut": (125, "n2"),
 }
@@ -106,7 +106,8 @@ def play(pm, backends, seed):
             process.kill(signal.SIGCONT)  # one that froze before it had a lease had no ranks
     wait_for(lambda: not pm.processes(), "all processes to end", patience=30)
     for ran in folder.glob("ran.*"):
-        assert (folder / f"epilog{ran.suffix}").read_text() == "\n"
+        may_be_repeated = moment == "ending" and fault in ("agent killed", "agent frozen", "cut")
+        assert 1 <= (folder / f"epilog{ran.suffix}").stat().st_size <= 1 + may_be_repeated
     assert not list(Path(pm.env["TMPDIR"]).glob("pmlaunch-*")) and not memory_folders()
     shutil.rmtree(folder)
 

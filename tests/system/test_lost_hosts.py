@@ -183,7 +183,7 @@ def test_slurms_warning_signals_and_its_time_limit(pm):
     for name, number in jobs.items():
         out = pm.folder / name
         wait_for(lambda: out.exists() and out.read_text().count("checkpoint") == 2, name, 100)  # noqa: B023
-        output_of("scontrol", "update", f"JobId={number}", "EndTime=now")
+        output_of("scontrol", "update", f"JobId={number}", "EndTime=now+5")
     wait_for(lambda: not pm.processes(), "the time limit", patience=100)
     for name in jobs:
         lines = (pm.folder / name).read_text().splitlines()

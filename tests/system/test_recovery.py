@@ -154,6 +154,24 @@ def test_a_failed_epilog_fails_only_a_job_that_succeeded(pm):
     result.failed(125, "the epilog ran for the --start-timeout")
 
 
+@pytest.mark.parametrize(
+    "numbers", [[signal.SIGTERM], [signal.SIGKILL], [signal.SIGHUP, signal.SIGTERM]]
+)
+def test_only_a_second_signal_cuts_the_epilog_short(pm, numbers):
+    job = pm.start(
+        "--epilog", "echo begun; until [ -e go ]; do sleep 0.01; done; touch done", "true"
+    )
+    assert job.read_line(job.stderr) == "begun"
+    for number in numbers:
+        job.send_signal(number)
+    if len(numbers) == 1:
+        pm.run("-q", "--timeout", "0.3", "sleep", "600").failed(124)  # our clock
+        (pm.folder / "go").touch()
+    assert job.finish().status in (128 + numbers[0], -signal.SIGKILL)
+    wait_for(lambda: not pm.processes(), "everything to end")
+    assert (pm.folder / "done").exists() == (len(numbers) == 1)
+
+
 def test_an_agent_whose_keeper_is_killed_cleans_up_and_runs_the_epilog(pm):
     job = pm.start("--epilog", "echo x >>attempts", *sh(DAEMON + "exec sleep 600"))
     assert job.read_line() == "up"

@@ -1,0 +1,104 @@
+/* account.c - what a launch tells of itself: when it stalls, when it is asked, and at its end */
+#include "head/account.h"
+
+#include "base/hostlist.h"
+#include "head/laggards.h"
+#include "head/render.h"
+#include "head/report.h"
+
+#include <stdlib.h>
+
+static char *describe_preparing(const struct launch *launch)
+{
+    const struct plan *plan = job_ledger(launch->job)->plan;
+    struct strv names = {0};
+
+    for (size_t host = 0; host < plan->host_count; host++)
+        if (job_awaits(launch->job, host))
+            strv_add(&names, plan->hosts[host].host->name);
+
+    char *hosts = hostlist_fold(&names);
+    char *text = xformat("%s on %s",
+                         launch->config->activate ? "--activate to finish"
+                                                  : "the program and directory to be found",
+                         hosts);
+    free(hosts);
+    strv_clear(&names);
+    return text;
+}
+
+char *account_of_wait(void *arg)
+{
+    struct launch *launch = arg;
+
+    if (!launch->backend)
+        return xstrdup("--hosts-from to finish");
+    if (launch->job)
+        return describe_preparing(launch);
+
+    const char *reason = backend_news(launch->backend)->waiting_for;
+    char *what = launch->survey ? survey_describe_awaited(launch->survey)
+                                : xstrdup("hosts from the backend");
+    char *text = xformat("%s%s%s", what, reason ? ": " : "", reason ? reason : "");
+    free(what);
+    return text;
+}
+
+static json_t *describe_launch(const struct launch *launch)
+{
+    return json_pack("{so so so so}", "backend", render_text(launch->choice.table.name), "command",
+                     render_texts(&launch->config->argv), "directory",
+                     render_text(launch->caller.directory), "started",
+                     report_time(launch->started_at));
+}
+
+static void answer(struct launch *launch, enum control_request request, json_t *stacks)
+{
+    const struct ledger *ledger = launch->job ? job_ledger(launch->job) : NULL;
+    bool is_starting = launch->job ? job_is_starting(launch->job) : !launch->job_count;
+    char *awaited = is_starting ? account_of_wait(launch) : NULL;
+    char *waiting = awaited  ? xformat("waiting for %s", awaited)
+                    : ledger ? laggards_describe(ledger)
+                             : NULL;
+    json_t *job = describe_launch(launch);
+    json_t *more = json_pack("{ss si so so so}", "phase", is_starting ? "starting" : launch->phase,
+                             "attempt", (int)launch->attempt, "waiting", render_text(waiting),
+                             "ranks", ledger ? report_states(ledger) : json_array(), "stacks",
+                             stacks ? json_incref(stacks) : json_array());
+
+    json_object_update(job, more);
+
+    char *text = render_json(job);
+    control_answer(launch->control, request, text);
+    json_decref(more);
+    free(text);
+    free(waiting);
+    free(awaited);
+}
+
+void account_with_stacks(void *arg, json_t *stacks)
+{
+    if (((struct launch *)arg)->control)
+        answer(arg, CONTROL_STACKS, stacks);
+}
+
+void account_when_asked(void *arg, enum control_request request)
+{
+    struct launch *launch = arg;
+
+    if (request != CONTROL_STACKS || !launch->job || !job_trace(launch->job))
+        answer(launch, request, NULL);
+}
+
+int account_write_report(const struct launch *launch, struct error *err)
+{
+    json_t *report =
+        json_pack("{si si so so sO}", "format", REPORT_FORMAT, "status", launch->failure.status,
+                  "message", render_text(launch->failure.text), "ended",
+                  report_time(loop_wall_clock()), "attempts", launch->attempts);
+    json_t *more = describe_launch(launch);
+
+    json_object_update(report, more);
+    json_decref(more);
+    return report_write(launch->config->report_file, report, err);
+}
