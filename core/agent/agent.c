@@ -94,6 +94,9 @@ static void on_message(void *arg, const struct message *message)
 
     if (message->type == MSG_PONG) {
         heart_answered(agent->heart, message);
+        for (size_t i = 0; i < agent->home.job_count; i++)
+            if (message->pulse.clock_ms || !message->pulse.timeout_ms)
+                agent_job_in_touch(agent->jobs[i]);
     } else if (message->type == MSG_TOPOLOGY_ASK) {
         send_topology(agent);
     } else if (message->type == MSG_FACTS_ASK) {

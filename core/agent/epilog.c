@@ -25,6 +25,11 @@ void epilog_note(int fd, const struct message *prepare)
     buf_clear(&encoded);
 }
 
+const char *epilog_directory(const struct job_share *share)
+{
+    return access(share->directory, X_OK) == 0 ? share->directory : "/";
+}
+
 static void await(pid_t pid)
 {
     double deadline = loop_now() + UNATTENDED_EPILOG_SECONDS;
@@ -52,7 +57,7 @@ static void run(const struct job_share *share, const char *shell)
         &(struct spawn){.path = shell,
                         .argv = (const char *[]){shell, "-c", "--", share->epilog, NULL},
                         .env = strv_array(&env),
-                        .directory = access(share->directory, X_OK) == 0 ? share->directory : "/",
+                        .directory = epilog_directory(share),
                         .stdio = {nothing, nothing, nothing},
                         .ignored = EPILOG_IGNORES,
                         .umask = &mask});

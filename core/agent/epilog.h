@@ -14,5 +14,8 @@
 /* Keep a MSG_PREPARE that has an epilog in the file, or with NULL say that none is due. */
 void epilog_note(int fd, const struct message *prepare);
 
+/* The job's, unless that has gone. */
+const char *epilog_directory(const struct job_share *share);
+
 /* Blocks. Returns whether there was one. */
 bool epilog_run_if_due(int fd);

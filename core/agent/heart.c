@@ -97,7 +97,7 @@ void heart_destroy(struct heart *heart)
 {
     if (!heart)
         return;
-    keeper_set_timeout(heart->vitals, 0);
+    keeper_set_timeout(heart->vitals, heart->timeout_ms);
     pthread_mutex_lock(&heart->lock);
     heart->is_over = true;
     pthread_cond_signal(&heart->changed);

@@ -6,7 +6,7 @@
 
 struct heart;
 
-/* Destroy it before the link. That ends the lease. */
+/* Destroy it before the link. The lease runs on, for the head may not have seen the link close. */
 struct heart *heart_create(struct link *link, struct vitals *vitals);
 void heart_destroy(struct heart *heart);
 

@@ -7,6 +7,7 @@
 #include "agent/activate.h"
 #include "agent/environment.h"
 #include "agent/epilog.h"
+#include "agent/keeper.h"
 #include "agent/program.h"
 #include "agent/ranks.h"
 #include "agent/sweep.h"
@@ -49,6 +50,7 @@ struct agent_job {
 
     struct ranks *ranks; /* NULL until it is ready */
     bool is_starting, keeps_daemons;
+    bool is_suspended, may_resume;
 };
 
 static void send_message(void *arg, struct message *message)
@@ -114,6 +116,8 @@ static int prepare(struct agent_job *job, struct error *err)
 {
     const struct job_share *share = job->context.share;
 
+    if (share->role == ROLE_EPILOG)
+        job->prepare->prepare.directory = epilog_directory(share);
     if (program_check_directory(share, err) < 0 || scratch_make(job->home->scratch, err) < 0
         || scratch_make(&job->scratch, err) < 0)
         return -1;
@@ -145,6 +149,26 @@ static void start_some(struct agent_job *job)
         report_failure(job, &err);
     if (job->is_starting)
         ask_for_step(job);
+}
+
+/* A CONT may have been held up by an outage, during which the head started the job elsewhere. So
+ * it waits for an answer to a ping.
+ */
+static void forward(struct agent_job *job, int number)
+{
+    if (number == SIGSTOP || number == SIGCONT)
+        job->may_resume = number == SIGCONT && job->is_suspended;
+    job->is_suspended |= number == SIGSTOP;
+    if (job->ranks && !(number == SIGCONT && job->is_suspended))
+        ranks_forward(job->ranks, number);
+}
+
+void agent_job_in_touch(struct agent_job *job)
+{
+    if (!job->may_resume)
+        return;
+    job->is_suspended = false;
+    forward(job, SIGCONT);
 }
 
 static void rank_settled(void *arg, uint32_t local, bool unfinalized)
@@ -341,8 +365,7 @@ void agent_job_message(struct agent_job *job, const struct message *message)
             ranks_trace(job->ranks);
         break;
     case MSG_SIGNAL:
-        if (job->ranks)
-            ranks_forward(job->ranks, (int)message->signal.number);
+        forward(job, (int)message->signal.number);
         break;
     case MSG_STOP:
         stop(job, (int)message->signal.number, message->signal.hold_ms, message->signal.grace_ms);
@@ -380,8 +403,12 @@ void agent_job_signalled(struct agent_job *job, int number)
 void agent_job_link_closed(struct agent_job *job)
 {
     capture_unthrottle(job->capture);
-    if (job->state < STOPPING && job->context.share->role == ROLE_EPILOG)
+    if (job->state < STOPPING && job->context.share->role == ROLE_EPILOG) {
+        keeper_set_timeout(job->home->vitals, 0);
         stop(job, 0, 0, UNATTENDED_EPILOG_SECONDS * 1000);
-    else if (job->state < STOPPING)
+    } else if (job->is_suspended) { /* they have no lease, and must not wake */
+        stop(job, SIGKILL, 0, 0);
+    } else if (job->state < STOPPING) {
         stop(job, SIGTERM, 0, job->context.share->grace_ms);
+    }
 }

@@ -31,4 +31,5 @@ uint32_t agent_job_number(const struct agent_job *job);
 /* None of these finishes the job before it returns. */
 void agent_job_message(struct agent_job *job, const struct message *message);
 void agent_job_signalled(struct agent_job *job, int number); /* the agent was, by CHLD too */
+void agent_job_in_touch(struct agent_job *job);              /* the head has just answered */
 void agent_job_link_closed(struct agent_job *job);

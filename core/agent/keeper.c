@@ -37,7 +37,7 @@ static int tick(struct vitals *vitals, const sigset_t *signals)
 
     int number =
         sigtimedwait(signals, NULL, &(struct timespec){beat / 1000000000, beat % 1000000000});
-    vitals->clock_ms += (unsigned)(1000 * pulse_step(timeout / 1000.0, loop_now() - before) + 0.5);
+    vitals->clock_ms += 1 + (unsigned)(1000 * pulse_step(timeout / 1000.0, loop_now() - before));
     return number;
 }
 
@@ -109,6 +109,7 @@ struct vitals *keeper_fork(struct scratch *scratch, struct error *err)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (vitals != MAP_FAILED) {
         vitals->keeper = getpid();
+        vitals->clock_ms = 1; /* so that an answer to a ping never has 0 */
         vitals->epilog_fd = memfd_create("epilog", MFD_CLOEXEC);
         agent = fork();
     }

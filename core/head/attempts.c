@@ -98,7 +98,8 @@ static void run_epilog(struct launch *launch)
     struct error outcome = {0};
 
     launch->is_in_epilog = true;
-    if (plan->host_count && !launch->insists)
+    launch->insists = false;
+    if (plan->host_count)
         run_script(launch, plan, ROLE_EPILOG, launch->config->epilog, &outcome);
     if (outcome.text && launch->failure.text)
         console_say(launch->console, LEVEL_ERROR, "%s", outcome.text);
@@ -179,44 +180,55 @@ static int await_old_ranks(struct launch *launch)
         console_say(launch->console, LEVEL_NOTICE,
                     "waiting up to %.0f s, until the lost ranks are surely dead", seconds);
     stall_stop(launch->stall);
+    launch->is_biding = true;
     while (!may_go_on(launch))
         launch_await(launch, may_go_on, pool_seconds_until_safe(launch->pool));
+    launch->is_biding = false;
     return launch->failure.text ? -1 : 0;
 }
 
-/* A replacement that fails to come is the next `cause`, and uses up no restart. */
-static int restart(struct launch *launch, struct error *cause)
+/* Returns 1 if it changed the plan. Fails with the cause, and why the job cannot go on. */
+static int announce_restart(struct launch *launch, const struct error *cause)
 {
-    for (;;) {
-        struct buf story = {0};
-        bool has_changed = has_lost_hosts(launch);
-        struct plan *plan = has_changed ? replan(launch, &story) : NULL;
-        char *text = buf_take_string(&story);
+    struct buf story = {0};
+    bool has_changed = has_lost_hosts(launch);
+    struct plan *plan = has_changed ? replan(launch, &story) : NULL;
+    char *text = buf_take_string(&story);
 
-        if (has_changed && !plan) {
-            error_store(&launch->failure, cause->status, xformat("%s\n%s", cause->text, text));
-            free(text);
-            return -1;
-        }
+    if (has_changed && !plan)
+        error_store(&launch->failure, cause->status, xformat("%s\n%s", cause->text, text));
+    else
         console_say(launch->console, LEVEL_NOTICE, "%s\nrestarting (%u of %u)%s", cause->text,
                     launch->attempt, launch->config->restarts, text);
-        free(text);
-        if (!has_changed)
-            return await_old_ranks(launch);
+    free(text);
+    if (plan) {
         survey_destroy(launch->survey);
         launch->survey = NULL;
         plan_destroy(launch->plan);
         launch->plan = plan;
-        if (launch_gather(launch) < 0)
-            return -1;
-        if (!has_lost_hosts(launch))
-            break;
-        error_store(cause, STATUS_FAILURE, survey_report(launch->survey));
     }
-    return launch_end_round(launch) < 0 || launch_bind(launch) < 0
-                   || launch_choose_network(launch) < 0
-               ? -1
-               : await_old_ranks(launch);
+    return launch->failure.text ? -1 : plan != NULL;
+}
+
+/* A host that is lost meanwhile, or fails to come, is the next `cause` and uses up no restart. */
+static int restart(struct launch *launch, struct error *cause)
+{
+    for (;;) {
+        int is_new_plan = announce_restart(launch, cause);
+
+        if (is_new_plan < 0)
+            return -1;
+        if (is_new_plan && launch_gather(launch) == 0 && launch_end_round(launch) == 0
+            && launch_bind(launch) == 0)
+            launch_choose_network(launch);
+        if (!launch->failure.text && await_old_ranks(launch) == 0 && launch_gather(launch) == 0)
+            launch_end_round(launch);
+        if (!launch->failure.text || launch->is_final || !has_lost_hosts(launch))
+            return launch->failure.text ? -1 : 0;
+        error_clear(cause);
+        *cause = launch->failure;
+        launch->failure = (struct error){0};
+    }
 }
 
 /* ---- Attempts ---- */

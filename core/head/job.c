@@ -182,7 +182,10 @@ static bool take_over(struct job *job, const struct error *cause)
     job->may_be_retried = false;
     if (!begin_stopping(job))
         return false;
+    if (job->ending.failure.text)
+        buf_printf(&job->details, "\n  before that, %s", job->ending.failure.text);
     error_clear(&job->ending.failure);
+    job->ending.blamed = NO_RANK;
     job->ending.has_culprit = false;
     return note_failure(job, cause);
 }

@@ -15,7 +15,7 @@ struct laggards {
     struct laggards_setup setup;
     struct timer *silence, *notice;
     uint32_t absentee; /* the first rank that ended without doing its part */
-    bool has_barrier, is_stopped;
+    bool is_stopped;
 };
 
 static bool is_waiting(const struct rank_record *record)
@@ -113,14 +113,11 @@ static void silence_has_lasted(void *arg)
 void laggards_fence_changed(struct laggards *laggards)
 {
     if (laggards->absentee != NOBODY && !laggards->is_stopped
-        && (laggards->has_barrier
+        && (any(laggards->setup.ledger, is_in_barrier)
             || collectives_await(laggards->setup.collectives, laggards->absentee)))
         give_up(laggards);
 }
 
-/* A report that a rank is in a barrier is stale once the barrier has ended, but then no rank can
- * have stayed out of it.
- */
 void laggards_take_states(struct laggards *laggards, size_t host, struct numbers states)
 {
     const struct plan_host *on = &laggards->setup.ledger->plan->hosts[host];
@@ -130,7 +127,6 @@ void laggards_take_states(struct laggards *laggards, size_t host, struct numbers
         return;
     for (unsigned i = 0; i < on->ranks; i++) {
         records[i].wireup = states.items[i] <= WIREUP_FINALIZED ? states.items[i] : WIREUP_NONE;
-        laggards->has_barrier |= is_in_barrier(&records[i]);
     }
     timer_start(laggards->silence, STUCK_SECONDS);
     timer_start(laggards->notice, NOTICE_SECONDS);
@@ -143,8 +139,7 @@ void laggards_rank_ended(struct laggards *laggards, unsigned rank)
 
     if (laggards->is_stopped)
         return;
-    if (laggards->absentee == NOBODY
-        && (record->fate != FATE_SUCCEEDED || !record->exit.had_joined)) {
+    if (laggards->absentee == NOBODY && (record->exit.unfinalized || !record->exit.had_joined)) {
         laggards->absentee = rank;
         laggards_fence_changed(laggards);
     }

@@ -67,7 +67,7 @@ static void on_interrupt(void *arg, const struct error *reason, int number)
         number == SIGTERM ? launch->config->grace.after_term : launch->config->grace.usual;
 
     console_limit_patience(launch->console, has_ranks ? grace : 0);
-    launch->insists |= number == SIGKILL || (launch->is_in_epilog && launch->was_interrupted);
+    launch->insists = launch->was_interrupted;
     launch->was_interrupted = true;
     record_failure(launch, reason, number);
 }
@@ -165,7 +165,7 @@ static void on_lost(void *arg, size_t host, const struct loss *loss)
         fail(launch, &(struct error){STATUS_FAILURE, xstrdup(report)});
     else if (launch->job)
         job_host_lost(launch->job, host, loss);
-    else if (!launch->failure.text)
+    else if (!launch->failure.text && !launch->is_biding)
         survey_set_aside(launch->survey, host, loss->what, loss->why);
     free(report);
 }

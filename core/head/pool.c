@@ -190,9 +190,9 @@ static void on_link_closed(void *arg, const char *problem)
 static void send_pong(const struct member *member, uint64_t clock_ms, double timeout)
 {
     if (member->connection && member->cpus)
-        link_send(
-            member->connection->link,
-            &(struct message){.type = MSG_PONG, .pulse = {clock_ms, (uint32_t)(timeout * 1000)}});
+        link_send(member->connection->link,
+                  &(struct message){.type = MSG_PONG,
+                                    .pulse = {clock_ms, (uint32_t)(timeout * 1000), false}});
 }
 
 /* A beat that is very late means that we were stopped without warning, as by a scheduler. */
@@ -267,6 +267,11 @@ static void hear(struct member *member, const struct message *message)
     member->heard_at = loop_now();
     member->silence = 0;
     if (message->type == MSG_PING) {
+        /* A scheduler resumes all together, so one that stays paused has died meanwhile. */
+        for (size_t i = 0;
+             member->is_paused && !message->pulse.is_paused && i < member->pool->count; i++)
+            if (member->pool->members[i] != member)
+                member->pool->members[i]->is_paused = false;
         member->is_paused = message->pulse.is_paused;
         send_pong(member, message->pulse.clock_ms, setup->host_timeout);
     } else if (member->place != NOWHERE) {

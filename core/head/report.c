@@ -61,7 +61,7 @@ static json_t *describe_exit(const struct rank_exit *exit)
                      exit->out_of_memory, "started", report_time(exit->started_at), "ended",
                      report_time(exit->ended_at), "user_seconds", (double)exit->user_us / 1e6,
                      "system_seconds", (double)exit->system_us / 1e6, "peak_memory",
-                     (json_int_t)(exit->peak_kib * 1024));
+                     (json_int_t)exit->peak_kib * 1024);
 }
 
 json_t *report_attempt(const struct ledger *ledger, unsigned number, const struct error *failure)

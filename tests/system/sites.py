@@ -105,4 +105,5 @@ class Site:
         return result, json.loads(result.stdout)
 
     def close(self):
+        self.lab.kill()
         self.lab.finish()

@@ -167,3 +167,11 @@ def test_without_a_tool_or_with_one_that_hangs_the_job_still_ends(pm):
     wait_for((pm.folder / "tracing").exists, "gdb")
     job.send_signal(signal.SIGINT)
     job.finish().failed(124)
+
+
+def test_keep_going_spares_ranks_whose_barrier_with_the_failed_one_is_over(pm):
+    ask = "ask() { echo cmd=$1 >&40; read -u 40; }; ask 'init pmi_version=1'; "
+    late = "[ $PMLAUNCH_RANK = 0 ] || sleep 0.4; ask barrier_in; ask finalize; "
+    end = "[ $PMLAUNCH_RANK = 0 ] || exit 3; sleep 1.5; echo done"
+    result = pm.run("-np", "2", "--keep-going", "bash", "-c", ask + late + end)
+    assert result.failed(3).lines == ["done"]

@@ -243,3 +243,45 @@ def test_bad_values_are_refused(pm):
         ("--host-timeout", "0.01"),
     ):
         pm.run(option, value, *IDLE).failed(125, option)
+
+
+def test_the_epilog_survives_a_vanished_directory_and_a_closed_pipe(pm):
+    (pm.folder / "gone").mkdir()
+    epilog = f"echo hello; pwd >>{pm.folder}/attempts"
+    pm.run("--wdir", "gone", "--epilog", epilog, "rmdir", pm.folder / "gone").ok()
+    job = pm.start("--epilog", f"sleep 0.2; {epilog}", "yes", stderr=subprocess.STDOUT)
+    job.stdout.close()
+    assert job.wait(60) != 0
+    assert attempts(pm) == ["/", str(pm.folder)]
+
+
+def test_a_host_that_is_lost_while_we_wait_to_restart_is_replaced_too(pm):
+    options = ("-H", "a,b,c", "--host-timeout", "3", "--restarts", "1", "--min-nodes", "1")
+    job = pm.start(*options, *sh(f"{WHERE}; [ $PMLAUNCH_ATTEMPT = 1 ] || exec sleep 600"))
+    job.read_lines(3)
+    second = pm.agent_of(1)
+    pm.agent_of(2).parent.kill(signal.SIGKILL)
+    while "waiting up to" not in job.read_line(job.stderr):
+        pass
+    second.kill(signal.SIGKILL)
+    result = job.finish()
+    assert (result.status, result.lines) == (0, ["1 a 1"]), result.stderr
+
+
+def test_suspended_ranks_do_not_wake_when_their_link_closes(pm):
+    job = pm.start(*sh("trap 'touch woke' TERM CONT; echo up; sleep 600 & wait"))
+    assert job.read_line() == "up"
+    job.send_signal(signal.SIGTSTP)
+    wait_for(lambda: pm.rank_process(0).status("State") == "T", "the rank to stop")
+    job.kill()
+    job.finish()
+    wait_for(lambda: not pm.processes(), "everything to end")
+    assert not (pm.folder / "woke").exists()
+
+
+def test_the_lease_bounds_the_grace_once_the_link_has_closed(pm):
+    job = pm.start("--grace", "1h", "--host-timeout", "1", *sh("trap '' TERM; echo up; sleep 600"))
+    assert job.read_line() == "up"
+    job.kill()
+    job.finish()
+    wait_for(lambda: not pm.processes(), "everything to end", patience=20)

@@ -91,6 +91,7 @@ def test_options_for_interactive_use_do_not_get_in_the_way(pm, site, client):
 
 def test_a_suspended_job_outlasts_the_servers_keep_alives(pm, site, client):
     site.sshd("n1", 2222, "-oClientAliveInterval=1", "-oClientAliveCountMax=1", "-oLogLevel=DEBUG1")
+    pm.options += ["--host-timeout", "0"]  # its pings would keep the server from asking
     job = pm.start("-H", "n1", "--ssh-port", "2222", *sh("yes | head -c 50000000"))
     assert job.read_line() == "y"
     (head,) = pm.processes("pmlaunch")
