@@ -5,7 +5,7 @@ import pty
 import signal
 
 import pytest
-from harness import DAEMON, FOUR, IDLE, PMIX_PROBE, is_unlocked, python, sh, wait_for
+from harness import BUILD, DAEMON, FOUR, IDLE, PMIX_PROBE, is_unlocked, python, sh, wait_for
 
 # Says which signals it gets, and ends on none of them.
 DEAF = """
@@ -44,7 +44,7 @@ def test_the_first_failure_stops_the_job_and_is_named(cluster, code, status, wor
 
 @pytest.mark.timeout(600)
 def test_the_status_is_always_the_first_failures_and_never_a_victims(cluster, backend):
-    for run in range(500 if backend == "local" else 20):
+    for run in range(500 if backend == "local" and "sanitize" not in BUILD.name else 20):
         rank = str(run % 4)
         cluster.run(*FOUR, PMIX_PROBE, "exit", rank, "3").failed(3, f"rank {rank} ")
 

@@ -133,13 +133,15 @@ def test_strangers_at_the_port_of_the_network_test(pm, logins):
         f"cd {pm.folder}; {{ until test -e start; do sleep 0.02; done; cat; }} | "
         f'{pm.program}-agent "$@"\n',
     )
+    pm.options = ["--set", "agent.send=never"]
     job = pm.start("--set", f"agent.path={hold}", "-H", "n1,n2", PMIX_PROBE)
 
     def listener():
         with contextlib.suppress(OSError):  # some come and go
             return [p for p in pm.processes("pmlaunch-agent") if listening_ports(p)]
 
-    (agent,) = wait_for(listener, "the port")
+    agent, *others = wait_for(listener, "the port")
+    assert not others, [(p.pid, p.read("cmdline"), listening_ports(p)) for p in (agent, *others)]
     (port,) = listening_ports(agent)
     with pestered(agent, [port]):
         (pm.folder / "start").touch()
