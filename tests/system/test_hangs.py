@@ -45,6 +45,7 @@ def test_keep_going_does_not_wait_for_a_rank_that_failed_first(pm):
 
 def test_ranks_that_do_not_need_it_may_go_on_without_it(pm):
     job = pm.start(*TWO_HOSTS, *rank_2_instead("exit 0", PMIX_PROBE, "pause"))
+    assert job.read_lines(3) == ["connected"] * 3
     wait_for(lambda: states_of(pm, job) == ["joined", "joined", "succeeded", "joined"], "states")
     pm.run("-q", "--timeout", "2", "sleep", "600").failed(124)  # our clock
     assert job.poll() is None

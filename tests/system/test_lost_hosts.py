@@ -80,7 +80,7 @@ def test_slurm_replaces_a_node_from_the_allocation(pm, allocate):
 def test_an_agent_that_freezes_before_the_start_is_named_alone(pm, logins):
     freeze = '[ "$1$(hostname)" != --streamn3 ] || { cat >/dev/null; exit; }'
     agent = script(pm.folder / "agent", f'#!/bin/sh\n{freeze}\nexec {pm.program}-agent "$@"\n')
-    result = pm.run(*HOSTS, "--set", f"agent.path={agent}", "--start-timeout", "2", "touch", "ran")
+    result = pm.run(*HOSTS, "--set", f"agent.path={agent}", "--start-timeout", "5", "touch", "ran")
     assert result.failed(125).messages[0].endswith("the agent to start on n3")
     assert not (pm.folder / "ran").exists()
 

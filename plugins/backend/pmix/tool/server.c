@@ -70,7 +70,7 @@ static void on_event(size_t id, pmix_status_t code, const pmix_proc_t *source, p
 static void on_output(size_t id, pmix_iof_channel_t channel, pmix_proc_t *source,
                       pmix_byte_object_t *payload, pmix_info_t info[], size_t count)
 {
-    if (payload && payload->size)
+    if (channel == PMIX_FWD_STDERR_CHANNEL && payload && payload->size)
         post((struct news){.kind = NEWS_OUTPUT,
                            .job = *source,
                            .text = must(strndup(payload->bytes, payload->size))});
